@@ -1,0 +1,28 @@
+"""The errors that labbook raises. Each message names the cause and the next step.
+
+LabbookError
+├── InputError      the call was wrong, and nothing was stored
+├── ProjectError    there is no usable project here
+├── StoreError      the store could not be read or written
+└── ServiceError    the service could not be started or reached
+"""
+
+
+class LabbookError(Exception):
+    """Base of every error that labbook reports to its caller."""
+
+
+class InputError(LabbookError):
+    """The call was wrong, and nothing was stored."""
+
+
+class ProjectError(LabbookError):
+    """There is no usable project here."""
+
+
+class StoreError(LabbookError):
+    """The store could not be read or written."""
+
+
+class ServiceError(LabbookError):
+    """The service could not be started or reached."""
