@@ -19,7 +19,9 @@ _SECTIONS = {
     "json": re.compile(r'(?: {2}|\t)"([^"]{1,80})": *[\[{]$'),
     "make": re.compile(r"([\w./%-]{1,80}) *:(?!=)"),
 }
-_MODIFIERS = r"(?:(?:pub|public|private|export|default|abstract|static|async|inline|cdef|create|or replace) )*"
+_MODIFIERS = (
+    r"(?:(?:pub|public|private|export|default|abstract|static|async|inline|cdef|create|or replace) )*"
+)
 _DEFINITION = re.compile(
     rf"(?i)\s*\(?{_MODIFIERS}(?:(?P<type>class|defmodule|defprotocol|struct|enum|interface|trait|contract"
     r"|message|service|newtype|data|type|table|view)|defp?|defn-?|defmacrop?|cpdef|fn|func|function|proc|sub"

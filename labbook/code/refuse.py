@@ -3,8 +3,8 @@
 import re
 
 _SECRET_FILE = r"""(?x)
-    \.env(?:[._-].*|rc)? | .*\.env | \.dev\.vars(?:\..*)?
-  | .*\.(?:pem|key|p8|p12|pfx|pkcs12|jks|keystore|ppk|kdbx|keytab|gpg|ovpn|tfvars|tfvars\.json|tfstate|secrets?)
+    \.env(?:[._-].*|rc)? | .*\.(?:env|secrets?) | \.dev\.vars(?:\..*)?
+  | .*\.(?:pem|key|p8|p12|pfx|pkcs12|jks|keystore|ppk|kdbx|keytab|gpg|ovpn|tfvars(?:\.json)?|tfstate)
     (?:\.(?:bak|backup|old|orig|txt)|~)?
   | id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.(?:py|go|rs|js|ts|rb|java|c|h)$).* | ssh_host_.*_key
   | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|boto|my\.cnf|vault-token)

@@ -144,7 +144,9 @@ class _Walk:
         elif lines >= (2 if found.kind == "value" and not local else _SHORT_FUNCTION):
             body = node.child_by_field_name("body") or node.child_by_field_name("value")
             if found.kind != "mention":
-                self.visit(body or node.child_by_field_name("right") or node, found.name, True, None, depth + 1)
+                self.visit(
+                    body or node.child_by_field_name("right") or node, found.name, True, None, depth + 1
+                )
 
     def _define(
         self, node: Node, kind: Kind, owner: str, local: bool, first: int, last: int
@@ -186,7 +188,9 @@ class _Walk:
         return [part for part in re.split(r"::?|\.", text) if part and part not in ("prototype", "_")]
 
     def _text(self, node: Node) -> str:
-        return self.source[node.start_byte : min(node.end_byte, node.start_byte + 200)].decode(errors="replace")
+        return self.source[node.start_byte : min(node.end_byte, node.start_byte + 200)].decode(
+            errors="replace"
+        )
 
 
 @cache

@@ -8,7 +8,8 @@ SAMPLES = {
     ),
     "cart.js": (
         "const local = require('x');\nexport class Cart {\n  total() {\n    return 1;\n  }\n}\n"
-        "const checkout = (cart) => {\n  return 1;\n};\nCart.prototype.clear = function () {\n  return 2;\n};\n",
+        "const checkout = (cart) => {\n  return 1;\n};\n"
+        "Cart.prototype.clear = function () {\n  return 2;\n};\n",
         "Cart Cart.total checkout Cart.clear",
     ),
     "cart.ts": (
@@ -17,14 +18,18 @@ SAMPLES = {
         "  const local = 1;\n}\n",
         "Priced Id Cart Cart.total checkout",
     ),
-    "cart.tsx": ("export const checkout = () => {\n  return <b>it's</b>;\n};\nclass Cart {}\n", "checkout Cart"),
+    "cart.tsx": (
+        "export const checkout = () => {\n  return <b>it's</b>;\n};\nclass Cart {}\n",
+        "checkout Cart",
+    ),
     "cart.go": (
         "package shop\n\nconst Limit = 3\n\ntype Cart[T any] struct {\n\tn int\n}\n\n"
         "func (c *Cart[T]) total() int {\n\treturn 1\n}\n\nfunc checkout() {\n\tvar local = 1\n}\n",
         "Limit Cart Cart.total checkout",
     ),
     "cart.rs": (
-        "pub struct Cart<T> {\n    n: T,\n}\n\nimpl<T> Cart<T> {\n    pub fn total(&self) -> u8 {\n        1\n"
+        "pub struct Cart<T> {\n    n: T,\n}\n\nimpl<T> Cart<T> {\n"
+        "    pub fn total(&self) -> u8 {\n        1\n"
         "    }\n}\n\ncfg_shop! {\n    pub fn checkout() {\n        let local = 1;\n    }\n}\n",
         "Cart Cart.total checkout",
     ),
@@ -58,14 +63,18 @@ SAMPLES = {
         "function checkout() {\n}\n",
         "Cart Cart.LIMIT Cart.total checkout",
     ),
-    "cart.sh": ("LIMIT=3\ntotal() {\n  local=1\n}\nfunction checkout {\n  total\n}\n", "LIMIT total checkout"),
+    "cart.sh": (
+        "LIMIT=3\ntotal() {\n  local=1\n}\nfunction checkout {\n  total\n}\n",
+        "LIMIT total checkout",
+    ),
     "Cart.kt": (
         "val LIMIT: Int = 3\nclass Cart {\n  fun total(): Int {\n    val local = 1\n  }\n}\n"
         "fun checkout() {\n}\n",
         "LIMIT Cart Cart.total checkout",
     ),
     "Cart.swift": (
-        "struct Cart {\n  var size: Int\n}\nextension Cart {\n  func total() -> Int {\n    let local = 1\n  }\n}\n"
+        "struct Cart {\n  var size: Int\n}\nextension Cart {\n"
+        "  func total() -> Int {\n    let local = 1\n  }\n}\n"
         "func checkout() {\n}\n",
         "Cart Cart.size Cart.total checkout",
     ),
@@ -75,7 +84,8 @@ SAMPLES = {
         "Cart Cart.total Shop.checkout",
     ),
     "cart.lua": (
-        "local Cart = {}\nfunction Cart:total()\n  local local_ = 1\nend\nCart.clear = function()\n  return 1\nend\n"
+        "local Cart = {}\nfunction Cart:total()\n  local local_ = 1\nend\n"
+        "Cart.clear = function()\n  return 1\nend\n"
         "local function checkout()\nend\n",
         "Cart Cart.total Cart.clear checkout",
     ),

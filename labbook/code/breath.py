@@ -1,0 +1,36 @@
+"""Shares the interpreter between long work and the calls that arrive during it."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+from labbook.errors import StoreError
+from labbook.pace import Pace
+
+_UNIT = 0.001
+_CROWDED = 0.2
+_OWED = 0.08
+
+
+class Breath:
+    """Call it as often as you like. It gives way every millisecond, and ends the work on `stop`."""
+
+    def __init__(self, pace: Pace, stop: threading.Event, grace: float = 0) -> None:
+        self._pace = pace
+        self._stop = stop
+        self._next = time.monotonic() + grace
+
+    def __call__(self) -> None:
+        before = time.monotonic()
+        if before < self._next:
+            return
+        self._pace.give_way()
+        after = time.monotonic()
+        # Under calls that never let up, a millisecond for each pause would take hours.
+        self._next = after + (_OWED if after - before > _CROWDED else _UNIT)
+
+    def check(self) -> None:
+        if self._stop.is_set():
+            raise StoreError("The code index was closed during the call. Call again.")
+        self()

@@ -1,0 +1,88 @@
+"""Git's ignore rules, matched by pathspec."""
+
+from __future__ import annotations
+
+import os
+import stat
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+_LARGEST_FILE = 1 << 20
+
+
+class Layer(NamedTuple):
+    """One file of rules. A path becomes relative to it by losing `strip` characters and gaining `prefix`."""
+
+    spec: GitIgnoreSpec
+    strip: int
+    prefix: str
+
+
+Rules = tuple[Layer, ...]  # Weakest first.
+
+
+def is_ignored(rules: Rules, path: str) -> bool:
+    """Whether git ignores `path`, which ends in a slash if it is a folder."""
+    for spec, strip, prefix in reversed(rules):
+        verdict = spec.check_file(prefix + path[strip:]).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def read_rules(file: str, strip: int = 0, prefix: str = "") -> Rules:
+    try:
+        if not stat.S_ISREG(os.stat(file).st_mode):
+            return ()
+        with open(file, encoding="utf-8-sig", errors="replace") as stream:
+            lines = stream.read(_LARGEST_FILE).splitlines()
+    except OSError:
+        return ()
+    try:
+        spec = GitIgnoreSpec.from_lines(lines)
+    except ValueError:
+        spec = GitIgnoreSpec.from_lines(filter(_is_valid, lines))
+    return (Layer(spec, strip, prefix),) if len(spec) else ()
+
+
+def outer_files(root: Path) -> list[tuple[str, str]]:
+    """The rule files outside `root` that apply to it, weakest first, each with root's path from there."""
+    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    user = _git(root, "config", "--path", "core.excludesFile") or [os.path.join(config, "git", "ignore")]
+    inside = _git(root, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
+    if len(inside) != 2:
+        return [(str(root / user[0]), "")]
+    prefix, exclude = inside
+    files = [(str(root / user[0]), prefix), (str(root / exclude), prefix)]
+    folders = prefix.split("/")[:-1]
+    for up in range(min(len(folders), len(root.parents)), 0, -1):
+        files.append((str(root.parents[up - 1] / ".gitignore"), "/".join(folders[-up:]) + "/"))
+    # Whoever names an ignored folder as the project wants it searched.
+    return [(file, path) for file, path in files if not (path and is_ignored(read_rules(file), path))]
+
+
+def _is_valid(line: str) -> bool:
+    """Git passes over a malformed pattern, where pathspec would give up on the whole file."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+def _git(root: Path, *arguments: str) -> list[str]:
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return os.fsdecode(done.stdout).splitlines()

@@ -1,0 +1,246 @@
+"""Scans and searches one work tree."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labbook.code.backlog import Backlog
+from labbook.code.breath import Breath
+from labbook.code.catalog import Catalog, CatalogLostError
+from labbook.code.content import FileInfo
+from labbook.code.languages import NOT_CODE, language_named, language_of
+from labbook.code.query import Query
+from labbook.code.rank import Ranked, rank
+from labbook.code.results import Found, Hit, ScanReport
+from labbook.code.snapshot import Snapshot
+from labbook.code.terms import words
+from labbook.code.tree import Changes, Progress, Tree, within
+from labbook.errors import InputError
+from labbook.pace import Pace
+from labbook.store.embedder import Embedder
+from labbook.store.vectors import VectorTable
+
+T = TypeVar("T")
+
+_MOST_HITS = 200
+_LOAD_SECONDS = 8.0
+_SCAN_PATIENCE = 2.0  # How long a search waits for somebody else's scan.
+# A call embeds this much itself rather than answer without it.
+_FILES_AT_ONCE = 600
+_CHUNKS_AT_ONCE = 12
+_EMBED_SECONDS = 5.0
+_QUICK = 0.03  # Work this short is part of the answer, and gives way to nobody.
+
+
+def _silent(done: int, total: int) -> None:
+    """Progress that nobody follows."""
+
+
+class CodeIndex:
+    def __init__(
+        self,
+        tree: Tree,
+        catalog: Catalog,
+        vectors: VectorTable,
+        backlog: Backlog,
+        embedder: Embedder,
+        pace: Pace,
+        stop: threading.Event,
+    ) -> None:
+        self._tree, self._catalog, self._vectors, self._backlog = tree, catalog, vectors, backlog
+        self._embedder, self._pace, self._stop = embedder, pace, stop
+
+    @property
+    def revision(self) -> int:
+        """Changes whenever `files` does."""
+        return self._tree.snapshot().revision
+
+    def files(self) -> Mapping[str, FileInfo]:
+        """The files as of the last scan or search. Never waits for a scan."""
+        return self._tree.snapshot().by_path
+
+    def scan(
+        self,
+        *,
+        force: bool = False,
+        paths: Sequence[str] | None = None,
+        max_file_size_kb: int = 100,
+        progress: Progress = _silent,
+    ) -> ScanReport:
+        if max_file_size_kb < 1:
+            raise InputError(f"max_file_size_kb is {max_file_size_kb}. Give 1 or more; the default is 100.")
+        scope = [self._scannable(path) for path in paths or [""]]
+        limit = min(max_file_size_kb, 1 << 20) * 1024
+        pause = Breath(self._pace, self._stop)
+        self._embedder.start()
+        with self._tree.lock:
+            changes = _retrying(
+                lambda: self._tree.refresh(pause, progress, scope=scope, limit=limit, force=force)
+            )
+            notes = self._size_note(limit)
+        if changes.indexed:
+            self._embed_now(changes, pause)
+        notes += [
+            f"Nothing was indexed in {place}: it is ignored, empty, not text, or may hold secrets."
+            for place in scope[:10]
+            if place and not any(within(path, [place]) for path in (*self.files(), *self._tree.too_large))
+        ]
+        index = self._tree.snapshot()
+        return ScanReport(
+            files_indexed=changes.indexed,
+            files_skipped=changes.skipped,
+            files_removed=changes.removed,
+            total_chunks=changes.chunks,
+            files_in_index=len(index.files),
+            chunks_in_index=len(index.file_of),
+            embeddings_pending=self._backlog.pending(),
+            notes=tuple(notes),
+        )
+
+    def search(
+        self,
+        query: str,
+        *,
+        language: str | None = None,
+        path_prefix: str | None = None,
+        limit: int = 10,
+        progress: Progress = _silent,
+    ) -> Found:
+        if not query.strip():
+            raise InputError("The query is empty. Give a symbol, or say what the code does.")
+        if limit < 1:
+            raise InputError(f"limit is {limit}. Give 1 or more; the default is 10.")
+        prefix = self._relative(path_prefix or "", "path_prefix")
+        if prefix and (path_prefix or "").strip().endswith(("/", "\\")):
+            prefix += "/"
+        wanted = language_named(language or "")
+        self._embedder.start()
+        return _retrying(
+            lambda: self._search(Query.parse(query), wanted, prefix, min(limit, _MOST_HITS), progress)
+        )
+
+    def _search(self, query: Query, language: str, prefix: str, limit: int, progress: Progress) -> Found:
+        pause = Breath(self._pace, self._stop, _QUICK)
+        changes = self._freshen(pause, progress)
+        notes = [] if changes else ["A scan is under way, so some files are not searched yet."]
+        notes += self._size_note(self._tree.limit)
+        semantic = self._embed_now(changes or Changes(), pause)
+        with self._pace.urgent():
+            index = self._tree.snapshot()
+            allowed = _allowed(index, language, prefix)
+            if not len(index.file_of) or not allowed.any():
+                return Found((), notes=(*notes, _nothing_to_search(index, language, prefix)))
+            cosines = None
+            if semantic:
+                text = " ".join(words(query.text)) or query.text
+                cosines = index.similarities(self._vectors, self._embedder.embed([text])[0])
+            else:
+                notes.insert(0, self._keyword_note())
+            hits = self._hits(index, rank(index, query, cosines, allowed, limit))
+        return Found(hits, keyword_only=not semantic, notes=tuple(notes))
+
+    def _freshen(self, pause: Breath, progress: Progress) -> Changes | None:
+        """Bring the index up to date; None if a long scan is already doing so."""
+        while not self._tree.lock.acquire(timeout=_SCAN_PATIENCE):
+            if self._tree.held.files:
+                return None
+        try:
+            return self._tree.refresh(pause, progress)
+        finally:
+            self._tree.lock.release()
+
+    def _embed_now(self, changes: Changes, pause: Breath) -> bool:
+        """Wait for what only has to load, embed what is quick, and say whether vectors can be used."""
+        if not self._backlog.wait_loaded(_LOAD_SECONDS) or not self._embedder.ready(_LOAD_SECONDS):
+            return False
+        if changes.indexed and self._backlog.files_waiting() <= _FILES_AT_ONCE:
+            self._backlog.catch_up(_EMBED_SECONDS, pause, chunks=_CHUNKS_AT_ONCE)
+        return True
+
+    def _hits(self, index: Snapshot, ranked: list[Ranked]) -> tuple[Hit, ...]:
+        places = [index.chunk(hit.chunk) for hit in ranked]
+        texts = self._catalog.texts([(file.content.key, chunk) for file, chunk in places])
+        hits = []
+        for hit, (file, chunk), text in zip(ranked, places, texts, strict=True):
+            first, last, symbol, focus = chunk.first, chunk.last, chunk.symbol, None
+            if named := hit.definition:
+                first, last = max(first, named.first), min(last, named.last)
+                symbol, focus = named.symbol, named.line
+                text = "\n".join(text.split("\n")[first - chunk.first : last - chunk.first + 1])
+            hits.append(Hit(file.path, first, last, symbol, file.language, hit.score, text, focus))
+        return tuple(hits)
+
+    def _keyword_note(self) -> str:
+        status = self._embedder.status()
+        if status.state == "ready":
+            return "Matched by keyword only: the vectors are still loading."
+        reason = f" ({status.detail})" if status.detail else ""
+        return f"Matched by keyword only: the embedding model is {status.state}{reason}."
+
+    def _size_note(self, limit: int) -> list[str]:
+        sources = [path for path in self._tree.too_large if language_of(path) not in NOT_CODE]
+        if not sources:
+            return []
+        more = f" and {len(sources) - 3} more" if len(sources) > 3 else ""
+        return [
+            f"Not indexed, being over {limit // 1024} KB: {', '.join(sources[:3])}{more}. "
+            "scan_codebase with a larger max_file_size_kb takes them in."
+        ]
+
+    def _scannable(self, path: str) -> str:
+        place = self._relative(path, "The path")
+        if os.path.lexists(self._tree.root / place) or any(within(p, [place]) for p in self.files()):
+            return place
+        raise InputError(
+            f"The path {path!r} does not exist. Give files or folders relative to the project's root, "
+            "or leave `paths` out to scan everything."
+        )
+
+    def _relative(self, path: str, what: str) -> str:
+        root, given = self._tree.root, path.strip().replace("\\", "/")
+        if not given:
+            return ""
+        try:
+            full = os.path.normpath(root / given)
+            for place in (full, os.path.realpath(full)):
+                if Path(place).is_relative_to(root):
+                    inside = Path(place).relative_to(root).as_posix()
+                    return "" if inside == "." else inside
+        except ValueError:
+            raise InputError(f"{what} {path!r} is not a valid path. Give one such as `src/`.") from None
+        raise InputError(f"{what} {path!r} is outside the project. Give a path inside it, such as `src/`.")
+
+
+def _retrying(work: Callable[[], T]) -> T:
+    """A lost catalog starts afresh on disk, and if that fails too, in memory."""
+    for _ in range(2):
+        try:
+            return work()
+        except CatalogLostError:
+            continue
+    return work()
+
+
+def _allowed(index: Snapshot, language: str, prefix: str) -> NDArray[np.bool_]:
+    if not language and not prefix:
+        return np.ones(len(index.files), np.bool_)
+    return np.array(
+        [file.path.startswith(prefix) and language in ("", file.language) for file in index.files], np.bool_
+    )
+
+
+def _nothing_to_search(index: Snapshot, language: str, prefix: str) -> str:
+    if not len(index.file_of):
+        return "The project has no text files that are not ignored."
+    if not _allowed(index, "", prefix).any():
+        tops = sorted({"".join(file.path.partition("/")[:2]) for file in index.files if "/" in file.path})
+        return f"No indexed path starts with that path_prefix. Folders: {', '.join(tops[:20]) or 'none'}."
+    languages = sorted({file.language for file in index.files if file.path.startswith(prefix)})
+    return f"No indexed file there is in that language. Languages: {', '.join(languages)}."

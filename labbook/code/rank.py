@@ -1,0 +1,217 @@
+"""Ranks files by a few signals, then picks the chunks that answer within each."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labbook.code.content import exact
+from labbook.code.query import Query
+from labbook.code.snapshot import ASIDE, DOCUMENT, TEST, Snapshot
+from labbook.code.syntax import Definition
+from labbook.code.terms import Field, lookup
+from labbook.code.terms import stem as stem_of
+
+Scores = NDArray[np.float64]
+
+# Each signal lies between 0 and 1.
+WEIGHTS = {
+    "best chunk": 0.5,
+    "whole file": 1.0,
+    "defined names": 0.5,
+    "path": 1.0,
+    "file vector": 1.0,
+    "chunk vectors": 1.0,
+    "definition": 0.5,
+}
+_ROLE_FACTORS = {TEST: 0.6, ASIDE: 0.75, DOCUMENT: 0.8}
+_KIND_WEIGHTS = {"type": 1.0, "function": 0.9, "value": 0.6, "mention": 0.4, "section": 0.2}
+_EXACT_SYMBOL = 10.0
+_COMPOUND = 0.5
+_K1 = 1.2
+_NEXT_HIT = 0.75  # Each further hit in one file counts this much of the one before.
+_MOST_DEFINITIONS = 300
+
+
+@dataclass(frozen=True)
+class Ranked:
+    chunk: int
+    score: float
+    definition: Definition | None  # Set if the query names something that this chunk defines.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    signals: dict[str, Scores]  # For each file.
+    chunks: Scores
+    definitions: dict[int, tuple[float, Definition]]
+
+
+def rank(
+    index: Snapshot,
+    query: Query,
+    cosines: tuple[Scores, Scores] | None,
+    allowed: NDArray[np.bool_],
+    limit: int,
+) -> list[Ranked]:
+    evidence = gather(index, query, cosines)
+    scores = combine(index, query, evidence.signals)
+    scores[~allowed | (np.diff(index.starts) == 0)] = 0
+    best = [at for at in np.argsort(-scores, kind="stable")[:limit].tolist() if scores[at] > 0]
+    ranked = []
+    for at in best:
+        start = int(index.starts[at])
+        inside = evidence.chunks[start : index.starts[at + 1]]
+        order = np.argsort(-inside, kind="stable")[:limit].tolist()
+        for place, offset in enumerate(order):
+            if place and inside[offset] <= 0:
+                break
+            share = inside[offset] / inside[order[0]] if place else 1.0
+            defined = evidence.definitions.get(start + offset)
+            score = float(scores[at] * share * _NEXT_HIT**place)
+            ranked.append(Ranked(start + offset, score, defined[1] if defined else None))
+    return sorted(ranked, key=lambda hit: -hit.score)[:limit]
+
+
+def combine(index: Snapshot, query: Query, signals: dict[str, Scores]) -> Scores:
+    scores = np.zeros(len(index.files))
+    for name, signal in signals.items():
+        scores += WEIGHTS[name] * signal
+    if query.is_symbol:
+        scores += _EXACT_SYMBOL * signals["definition"]
+    for role, factor in _ROLE_FACTORS.items():
+        if not (role == TEST and query.wants_tests):
+            scores[index.roles == role] *= factor
+    return scores
+
+
+def gather(index: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None) -> Evidence:
+    chunks, signals = _keywords(index, query)
+    definitions = _definitions(index, query)
+    signals["path"] = _path(index, query)
+    signals["definition"] = np.zeros(len(index.files))
+    if cosines is not None:
+        of_files, of_chunks = _spread(cosines[0]), _spread(cosines[1])
+        signals["file vector"] = np.nan_to_num(of_files)
+        # Until its chunks are embedded, a file's own vector speaks for them.
+        best = _spread(_best_per_file(index, cosines[1], np.nan))
+        signals["chunk vectors"] = np.where(np.isnan(best), signals["file vector"], best)
+        chunks += np.nan_to_num(of_chunks)
+    # Imports and licence headers repeat a file's words without answering anything.
+    chunks[~index.named] *= 0.75
+    for chunk, (weight, _) in definitions.items():
+        chunks[chunk] += weight * (_EXACT_SYMBOL if query.is_symbol else WEIGHTS["definition"])
+        at = index.file_of[chunk]
+        signals["definition"][at] = max(signals["definition"][at], weight)
+    if query.is_symbol:  # It may be a file's name.
+        named, _ = lookup(index.path_postings, exact(query.text), Field.DEFINES)
+        signals["definition"][named] += 0.15 if definitions else 1.0
+    return Evidence(signals, chunks, definitions)
+
+
+def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]:
+    """BM25 over chunks, over whole files, and over the names that files define."""
+    file_count, chunk_count = len(index.files), len(index.file_of)
+    chunk_damping = _damping(index.chunk_lengths, 0.5)
+    file_damping = _damping(index.file_lengths, 0.5)
+    chunks, files, names = np.zeros(chunk_count), np.zeros(file_count), np.zeros(file_count)
+    for stem, weight in [*((s, 1.0) for s in query.stems), *((s, _COMPOUND) for s in query.compounds)]:
+        where, counts = lookup(index.chunk_postings, stem, Field.BODY)
+        if not len(where):
+            continue
+        in_chunks = weight * _rarity(len(where), chunk_count)
+        chunks[where] += in_chunks * counts / (counts + chunk_damping[where])
+        totals = np.bincount(index.file_of[where], counts, file_count)
+        in_files = weight * _rarity(np.count_nonzero(totals), file_count)
+        files += in_files * totals / (totals + file_damping)
+        where, counts = lookup(index.chunk_postings, stem, Field.NAME)
+        chunks[where] += 0.5 * in_chunks
+        totals = np.bincount(index.file_of[where], counts, file_count)
+        names += weight * _rarity(np.count_nonzero(totals), file_count) * totals / (totals + _K1)
+    chunks = _scaled(chunks)
+    best = _best_per_file(index, chunks, 0)
+    return chunks, {"best chunk": best, "whole file": _scaled(files), "defined names": _scaled(names)}
+
+
+def _path(index: Snapshot, query: Query) -> Scores:
+    """How much of the query a path holds, counting for more if the query holds all of the file's name."""
+    count = len(index.files)
+    matched, covered = np.zeros(count), np.zeros(count)
+    for stem in query.stems:
+        in_name = np.zeros(count)
+        # Names abbreviate and inflect: `auth` for authentication, `logger` for log.
+        for end in range(3, len(stem)):
+            in_name[lookup(index.path_postings, stem[:end], Field.FILE)[0]] = 0.5
+        in_name[lookup(index.path_postings, stem, Field.FILE_START)[0]] = 0.5
+        in_name[lookup(index.path_postings, stem, Field.FILE)[0]] = 1
+        in_path = in_name.copy()
+        folders, _ = lookup(index.path_postings, stem, Field.FOLDER)
+        in_path[folders] = np.maximum(in_path[folders], 0.5)
+        matched += in_path * _rarity(np.count_nonzero(in_path), count)
+        covered += in_name
+    for stem in query.compounds:
+        files, _ = lookup(index.path_postings, stem, Field.FILE)
+        matched[files] += _rarity(len(files), count)
+        covered[files] += 1
+    score = matched * (1 + np.minimum(covered / index.name_lengths, 1)) / 2
+    return np.asarray(score / max(score.max(initial=0), _rarity(1, count)))
+
+
+def _definitions(index: Snapshot, query: Query) -> dict[int, tuple[float, Definition]]:
+    """The chunks that define a symbol named in the query, and how closely each fits."""
+    found: dict[int, tuple[float, Definition]] = {}
+    for owner, name in query.symbols:
+        whole = exact(name)
+        where, _ = lookup(index.chunk_postings, whole, Field.DEFINES)
+        if owner and len(where) > _MOST_DEFINITIONS:
+            where = np.intersect1d(where, _mentions(index, owner))
+        where = where[np.argsort(index.roles[index.file_of[where]], kind="stable")]
+        for number in where[:_MOST_DEFINITIONS].tolist():
+            file, chunk = index.chunk(number)
+            for definition in file.content.definitions:
+                if not chunk.first <= definition.line <= chunk.last or exact(definition.name) != whole:
+                    continue
+                weight = _KIND_WEIGHTS[definition.kind] * (1 if definition.name == name else 0.4)
+                if owner and exact(owner) != exact(definition.owner):
+                    weight *= 0.7 if exact(owner) in exact(file.path) else 0.2
+                elif not owner and definition.owner:
+                    weight *= 0.9
+                if number not in found or weight > found[number][0]:
+                    found[number] = (weight, definition)
+    return found
+
+
+def _mentions(index: Snapshot, name: str) -> NDArray[np.intp]:
+    return lookup(index.chunk_postings, stem_of(exact(name)), Field.BODY)[0]
+
+
+def _rarity(holders: int | np.intp, total: int) -> float:
+    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+
+
+def _damping(lengths: Scores, strength: float) -> Scores:
+    return _K1 * (1 - strength + strength * lengths / max(float(lengths.mean()), 1))
+
+
+def _scaled(scores: Scores) -> Scores:
+    return scores / (scores.max(initial=0) or 1)
+
+
+def _spread(cosines: Scores) -> Scores:
+    """Put the typical cosine at 0 and the best at 1, whatever range the model uses."""
+    known = cosines[~np.isnan(cosines)]
+    if not len(known):
+        return cosines
+    # Among a handful of candidates the mean is no measure of what is typical.
+    floor = known.sum() / (len(known) + 2)
+    return np.asarray(np.maximum(cosines - floor, 0) / max(float(known.max() - floor), 0.05))
+
+
+def _best_per_file(index: Snapshot, scores: Scores, default: float) -> Scores:
+    best = np.full(len(index.files), default, np.float64)
+    filled = np.flatnonzero(np.diff(index.starts))
+    best[filled] = np.fmax.reduceat(scores, index.starts[filled])
+    return best
