@@ -16,6 +16,8 @@ _LEAST_SHARE = 200
 _LONGEST_LINE = 200
 # Characters that a reader could take for the end of a line, or a terminal for a command.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+# Even inside a fence, such a line would fool a program that looks for the hits' headings.
+_HEADING_LIKE = re.compile(r"(?m)^(?=### .*:\d+-\d+)")
 
 
 def render(query: str, found: Found, history: Mapping[str, str]) -> str:
@@ -56,7 +58,7 @@ def _snippet(hit: Hit, stems: tuple[str, ...], room: int) -> str:
     start, end = 0, len(lines)
     if sum(map(len, lines)) + len(lines) > room:
         start, end = _window(lines, _focus(hit, lines, stems), room)
-    code = "\n".join(lines[start:end])
+    code = _HEADING_LIKE.sub(" ", "\n".join(lines[start:end]))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
     shown = f"\n(lines {hit.first + start}-{hit.first + end - 1} shown)" if end - start < len(lines) else ""
     return f"{fence}{hit.language}\n{code}\n{fence}{shown}"

@@ -60,7 +60,8 @@ class Embedder:
         # The int8 and fp32 weights of one model give comparable vectors, so they share an identity.
         self.identity = _folder_identity(self._folder) if self._folder else self._name
         self.batch_size = 1
-        self._cache = models_folder()
+        self.downloaded = (0, 0)  # Bytes so far and in all, of the file being fetched.
+        self.cache = models_folder()
         self._changed = threading.Condition()
         self._status = ModelStatus(self._name, "unavailable", "", "not loaded yet")
         self._model: TextEmbedding | None = None
@@ -116,6 +117,10 @@ class Embedder:
             self._status = ModelStatus(self._name, state, provider, detail)
             self._changed.notify_all()
 
+    def _downloading(self, done: int, total: int) -> None:
+        self.downloaded = (done, total)
+        self._announce("downloading")
+
     def _run(self) -> None:
         try:
             model, provider, detail = self._load()
@@ -151,7 +156,7 @@ class Embedder:
             weights = _weights_in(folder)
         elif self._name == DEFAULT_MODEL or not _in_catalogue(self._name):
             weights = _INT8 if self._name == DEFAULT_MODEL and provider == gpu.CPU else _FP32
-            folder = _fetch(self._name, weights, self._cache, lambda: self._announce("downloading"))
+            folder = _fetch(self._name, weights, self.cache, self._downloading)
         name = _register(folder, weights) if folder else self._name
         from fastembed import TextEmbedding
 
@@ -159,7 +164,7 @@ class Embedder:
             # With one thread there is no pool to spin; parallel work comes from the callers' threads.
             model = TextEmbedding(
                 name,
-                cache_dir=str(self._cache),
+                cache_dir=str(self.cache),
                 threads=1,
                 providers=[provider],
                 specific_model_path=str(folder) if folder else None,
@@ -224,15 +229,21 @@ def _register(folder: Path, weights: str) -> str:
     return name
 
 
-def _fetch(repository: str, weights: str, cache: Path, on_download: Callable[[], None]) -> Path:
+def _fetch(repository: str, weights: str, cache: Path, progress: Callable[[int, int], None]) -> Path:
     """Return a folder with the whole model. It appears by one rename, and is checked on every load."""
     folder = cache / re.sub(r"[^\w.-]+", "--", f"{repository}/{Path(weights).stem}")
     if _is_intact(folder):
         return folder
-    on_download()
+    progress(0, 0)
     from filelock import FileLock
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Reporter(tqdm):
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            progress(int(self.n), int(self.total or 0))
 
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
@@ -245,7 +256,7 @@ def _fetch(repository: str, weights: str, cache: Path, on_download: Callable[[],
             if repository == DEFAULT_MODEL and name.startswith("1_Pooling"):
                 continue
             try:
-                hf_hub_download(repository, name, local_dir=staged)
+                hf_hub_download(repository, name, local_dir=staged, tqdm_class=Reporter)
             except RemoteEntryNotFoundError:
                 if name not in _OPTIONAL:
                     raise
