@@ -26,7 +26,7 @@ from labbook.errors import StoreError
 _log = logging.getLogger(__name__)
 
 # A release may cut, tokenise or redact differently, so it starts afresh. Vectors outlive that.
-_FORMAT = zlib.crc32(f"1 {__version__}".encode()) >> 1
+_FORMAT = zlib.crc32(f"2 {__version__}".encode()) >> 1
 _SCHEMA = f"""
     CREATE TABLE contents (key TEXT PRIMARY KEY, outline BLOB, postings BLOB, checksum INTEGER);
     CREATE TABLE texts (key TEXT PRIMARY KEY, text BLOB);
@@ -99,13 +99,12 @@ class Catalog:
                 return None
             if zlib.crc32(row[1], zlib.crc32(row[0])) != row[2]:
                 raise ValueError("a content's checksum is wrong")
-        chunks, definitions = orjson.loads(row[0])
-        share = sys.intern
-        found = (Definition(share(name), share(owner), share(k), *at) for name, owner, k, *at in definitions)  # type: ignore[arg-type]
-        return Content(key, tuple(map(Chunk._make, chunks)), tuple(found)), np.frombuffer(row[1], np.uint64)
+        chunks, definitions, lead = orjson.loads(row[0])
+        found = tuple(Definition._make([*map(sys.intern, fields[:3]), *fields[3:]]) for fields in definitions)
+        return Content(key, tuple(map(Chunk._make, chunks)), found, lead), np.frombuffer(row[1], np.uint64)
 
     def add(self, content: Content, postings: Postings, text: bytes) -> None:
-        outline = orjson.dumps([content.chunks, content.definitions], default=tuple)
+        outline = orjson.dumps([content.chunks, content.definitions, content.lead], default=tuple)
         packed = postings.tobytes()
         checksum = zlib.crc32(packed, zlib.crc32(outline))
         with self._use() as db:

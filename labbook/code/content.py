@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from labbook.code import terms
 from labbook.code.chunk import cut, find_definitions, names_of
+from labbook.code.languages import NOT_CODE
 from labbook.code.syntax import Definition
 from labbook.code.terms import Field, Postings
 from labbook.redact import redact
 
-_SUMMARY_WORDS = 48
+_LEAD_CHUNKS = 6
+_LEAD_WORDS = 32
+_SUMMARY_WORDS = 24
 _PASSAGE_WORDS = 128
+_COMMENT_MARKS = ("//", "/*", "*", "# ", "-- ", ";;")
+_LEGAL = re.compile(r"(?i)copyright|licen[cs]e|\(c\)|warrant|permission|redistribut|this file is part of")
+_DIRECTIVE = re.compile(r"@\w|://|^\W*[\w-]+:\s?\S+$|-\*-|eslint|noqa|\+build")
 
 
 class Chunk(NamedTuple):
@@ -35,6 +42,7 @@ class Content:
     key: str  # `<sha256>:<grammar>`
     chunks: tuple[Chunk, ...]
     definitions: tuple[Definition, ...]
+    lead: str  # What the file says about itself, in its first comments.
 
 
 @dataclass(frozen=True)
@@ -60,11 +68,13 @@ class FileInfo:
         return vector_key(self.summary())
 
     def summary(self) -> str:
-        """The text behind the file's own vector: its path, then what it defines, largest first."""
+        """The text behind the file's own vector: its path, its lead, and its largest definitions."""
         largest = sorted(self.content.definitions, key=lambda found: found.line - found.last)
         names = dict.fromkeys(found.name for found in largest[:_SUMMARY_WORDS])
         defined = ", ".join(" ".join(terms.words(name)) for name in names).split()[:_SUMMARY_WORDS]
-        return f"{' '.join(terms.words(without_extension(self.path)))}: {' '.join(defined)}"
+        return (
+            f"{' '.join(terms.words(without_extension(self.path)))}: {self.content.lead}. {' '.join(defined)}"
+        )
 
 
 def without_extension(path: str) -> str:
@@ -84,7 +94,8 @@ def passage(symbol: str, code: str) -> str:
 def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Postings, bytes]:
     """Return the chunks, their postings and the text to store. All three come from the redacted text."""
     text = redact(text)
-    definitions = find_definitions(text, key.partition(":")[2], pause)
+    grammar = key.partition(":")[2]
+    definitions = find_definitions(text, grammar, pause)
     lines = text.split("\n")
     spans = cut(lines, definitions)
     stored = text.encode("utf-8", "replace")
@@ -104,7 +115,26 @@ def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Po
             documents[at] += terms.pack(
                 [terms.term(exact(found.name), Field.DEFINES), *(terms.term(t, Field.NAME) for t in named)]
             )
-    return Content(key, tuple(chunks), tuple(definitions)), terms.postings_of(documents), stored
+    head = lines[: spans[:_LEAD_CHUNKS][-1].last] if spans else []
+    lead = " ".join(islice(_prose(head, grammar in NOT_CODE), _LEAD_WORDS))
+    return Content(key, tuple(chunks), tuple(definitions), lead), terms.postings_of(documents), stored
+
+
+def _prose(lines: Sequence[str], is_document: bool) -> Iterator[str]:
+    """The words of comments and docstrings, without licence paragraphs and directives for tools."""
+    paragraph: list[str] = []
+    in_docstring = False
+    for line in [*map(str.strip, lines), ""]:
+        quotes = line.count('"""')
+        is_prose = is_document or in_docstring or quotes or line.startswith(_COMMENT_MARKS)
+        in_docstring ^= quotes % 2 == 1
+        if is_prose and any(map(str.isalpha, line)):
+            paragraph.append(line[:300])
+        elif paragraph:
+            if not any(map(_LEGAL.search, paragraph)):
+                kept = " ".join(part for part in paragraph if not _DIRECTIVE.search(part))
+                yield from re.findall(r"[^\W\d_]{1,40}", kept)
+            paragraph = []
 
 
 def exact(name: str) -> str:

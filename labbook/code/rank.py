@@ -19,17 +19,17 @@ Scores = NDArray[np.float64]
 
 # Each signal lies between 0 and 1.
 WEIGHTS = {
-    "best chunk": 0.5,
-    "whole file": 1.0,
-    "defined names": 0.5,
-    "path": 1.0,
-    "file vector": 1.0,
-    "chunk vectors": 1.0,
-    "definition": 0.5,
+    "best chunk": 0.15,
+    "whole file": 0.10,
+    "mentions": 0.25,
+    "path": 0.15,
+    "file vector": 0.20,
+    "chunk vectors": 0.15,
+    "definition": 0.10,
 }
-_ROLE_FACTORS = {TEST: 0.6, ASIDE: 0.75, DOCUMENT: 0.8}
+_ROLE_FACTORS = {TEST: 0.6, ASIDE: 0.65, DOCUMENT: 0.75}
 _KIND_WEIGHTS = {"type": 1.0, "function": 0.9, "value": 0.6, "mention": 0.4, "section": 0.2}
-_EXACT_SYMBOL = 10.0
+_EXACT_SYMBOL = 5.0
 _COMPOUND = 0.5
 _K1 = 1.2
 _NEXT_HIT = 0.75  # Each further hit in one file counts this much of the one before.
@@ -101,24 +101,28 @@ def gather(index: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None)
         signals["chunk vectors"] = np.where(np.isnan(best), signals["file vector"], best)
         chunks += np.nan_to_num(of_chunks)
     # Imports and licence headers repeat a file's words without answering anything.
-    chunks[~index.named] *= 0.75
+    chunks[~index.named] *= 0.6
     for chunk, (weight, _) in definitions.items():
-        chunks[chunk] += weight * (_EXACT_SYMBOL if query.is_symbol else WEIGHTS["definition"])
+        chunks[chunk] += weight * (_EXACT_SYMBOL if query.is_symbol else 0.5)
         at = index.file_of[chunk]
         signals["definition"][at] = max(signals["definition"][at], weight)
     if query.is_symbol:  # It may be a file's name.
         named, _ = lookup(index.path_postings, exact(query.text), Field.DEFINES)
-        signals["definition"][named] += 0.15 if definitions else 1.0
+        signals["definition"][named] += 0.1 if signals["definition"].max() > 0.3 else 1.0
     return Evidence(signals, chunks, definitions)
 
 
 def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]:
-    """BM25 over chunks, over whole files, and over the names that files define."""
+    """BM25 over chunks and over whole files, and how often a file mentions the query's words.
+
+    BM25 barely tells ten mentions from a hundred, yet that marks the file where a subject lives.
+    """
     file_count, chunk_count = len(index.files), len(index.file_of)
     chunk_damping = _damping(index.chunk_lengths, 0.5)
     file_damping = _damping(index.file_lengths, 0.5)
-    chunks, files, names = np.zeros(chunk_count), np.zeros(file_count), np.zeros(file_count)
-    for stem, weight in [*((s, 1.0) for s in query.stems), *((s, _COMPOUND) for s in query.compounds)]:
+    chunks, files, mentions = np.zeros(chunk_count), np.zeros(file_count), np.zeros(file_count)
+    compound = 3.0 if query.is_symbol else _COMPOUND
+    for stem, weight in [*((s, 1.0) for s in query.stems), *((s, compound) for s in query.compounds)]:
         where, counts = lookup(index.chunk_postings, stem, Field.BODY)
         if not len(where):
             continue
@@ -127,13 +131,11 @@ def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]
         totals = np.bincount(index.file_of[where], counts, file_count)
         in_files = weight * _rarity(np.count_nonzero(totals), file_count)
         files += in_files * totals / (totals + file_damping)
-        where, counts = lookup(index.chunk_postings, stem, Field.NAME)
-        chunks[where] += 0.5 * in_chunks
-        totals = np.bincount(index.file_of[where], counts, file_count)
-        names += weight * _rarity(np.count_nonzero(totals), file_count) * totals / (totals + _K1)
+        mentions += in_files * np.log1p(totals)
+        chunks[lookup(index.chunk_postings, stem, Field.NAME)[0]] += 0.5 * in_chunks
     chunks = _scaled(chunks)
     best = _best_per_file(index, chunks, 0)
-    return chunks, {"best chunk": best, "whole file": _scaled(files), "defined names": _scaled(names)}
+    return chunks, {"best chunk": best, "whole file": _scaled(files), "mentions": _scaled(mentions)}
 
 
 def _path(index: Snapshot, query: Query) -> Scores:

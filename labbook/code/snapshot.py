@@ -22,12 +22,16 @@ _TEST = re.compile(
 _ASIDE = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|demos?|bench(?:es|marks?)?|vendor(?:ed)?|third_?party|deprecated)/"
     r"|\.d\.ts$|\.pyi$|\.pb\.\w+$|_pb2\.py$|[._]generated\.\w+$"
+    r"|(?:^|/)(?:change(?:s|log)|history|news|release[_-]?notes|licen[cs]e)(?:\.(?:md|rst|txt))?$"
 )
 # A file so named stands for its folder.
 _FRONT_FILES = frozenset({"__init__", "index", "init", "mod"})
 
 # What a file is, as far as ranking cares.
 SOURCE, TEST, ASIDE, DOCUMENT = range(4)
+
+Vectors = NDArray[np.float32]
+_Centred = tuple[NDArray[np.bool_], Vectors, Vectors]
 
 
 class Snapshot:
@@ -48,6 +52,7 @@ class Snapshot:
         self.roles: NDArray[np.intp] = np.empty(0, np.intp)
         self._vector_keys: list[str] = []
         self._rows: tuple[int, int, NDArray[np.intp]] | None = None
+        self._centred: _Centred | None = None
 
     def updated(self, removed: Collection[str], added: Sequence[tuple[FileInfo, Postings]]) -> Snapshot:
         gone = {*removed, *(file.path for file, _ in added)}
@@ -82,7 +87,7 @@ class Snapshot:
         return file, file.content.chunks[number - int(self.starts[at])]
 
     def similarities(
-        self, table: VectorTable, query: NDArray[np.float32]
+        self, table: VectorTable, query: Vectors
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The cosine of `query` with each file and with each chunk; NaN where there is no vector yet."""
         while True:
@@ -90,9 +95,26 @@ class Snapshot:
             rows, matrix = self._vector_rows(table), table.matrix
             if generation == table.generation:
                 break
-        # Row -1, which stands for an absent key, picks the NaN. einsum wakes no BLAS threads.
-        cosines = np.append(np.einsum("ij,j->i", matrix, query) if len(matrix) else [], np.nan)[rows]
-        return cosines[: len(self.files)], cosines[len(self.files) :]
+        count = len(self.files)
+        if not len(matrix):
+            return np.full(count, np.nan), np.full(len(rows) - count, np.nan)
+        # einsum wakes no BLAS threads. Row -1, which stands for an absent key, picks the NaN.
+        of_chunks = np.append(np.einsum("ij,j->i", matrix, query), np.nan)[rows[count:]]
+        known, centre, offsets = self._centred_files(matrix, rows[:count])
+        of_files = np.full(count, np.nan)
+        of_files[known] = np.einsum("ij,j->i", offsets, query - centre)
+        return of_files, of_chunks
+
+    def _centred_files(self, matrix: Vectors, rows: NDArray[np.intp]) -> _Centred:
+        """Take away what all the files share, such as the project's name: it tells none of them apart."""
+        known, cached = rows >= 0, self._centred
+        if cached is None or not np.array_equal(cached[0], known):
+            offsets = matrix[rows[known]]
+            centre = offsets.sum(axis=0) / (len(offsets) + 4)  # A few files say little about what is shared.
+            offsets -= centre
+            offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
+            cached = self._centred = (known, centre, offsets)
+        return cached
 
     def _vector_rows(self, table: VectorTable) -> NDArray[np.intp]:
         keys = self._vector_keys = self._vector_keys or [
