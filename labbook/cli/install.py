@@ -6,7 +6,7 @@ import click
 
 
 @click.command("install")
-@click.option("--gpu", is_flag=True, help="Also install onnxruntime-gpu and its CUDA libraries (over 1 GB).")
+@click.option("--gpu", is_flag=True, help="Also install onnxruntime-gpu and its CUDA libraries (about 2 GB).")
 @click.option("--model", metavar="NAME", help="Fetch this model instead of the one in your settings.")
 def install(gpu: bool, model: str | None) -> None:
     """Download the embedding model now, so that the first search need not wait for it."""

@@ -72,9 +72,8 @@ class FileInfo:
         largest = sorted(self.content.definitions, key=lambda found: found.line - found.last)
         names = dict.fromkeys(found.name for found in largest[:_SUMMARY_WORDS])
         defined = ", ".join(" ".join(terms.words(name)) for name in names).split()[:_SUMMARY_WORDS]
-        return (
-            f"{' '.join(terms.words(without_extension(self.path)))}: {self.content.lead}. {' '.join(defined)}"
-        )
+        about = ". ".join(filter(None, (self.content.lead, " ".join(defined))))
+        return f"{' '.join(terms.words(without_extension(self.path)))}: {about}"
 
 
 def without_extension(path: str) -> str:
@@ -105,19 +104,22 @@ def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Po
         pause()
         code = "\n".join(lines[first - 1 : last])
         body = terms.body_terms(f"{symbol}\n{code}")
-        documents.append(body)
+        documents.append(body + _name_terms(symbol))
         start, end = offsets[first - 1], offsets[last] - 1
         chunks.append(Chunk(first, last, symbol, start, end, len(body) // 4, vector_key(f"{symbol}\n{code}")))
     firsts = [span.first for span in spans]
     for found in definitions:
         if (at := bisect_right(firsts, found.line) - 1) >= 0:
-            named = [term for word in terms.WORD.findall(found.name) for term in terms.stems(word)]
-            documents[at] += terms.pack(
-                [terms.term(exact(found.name), Field.DEFINES), *(terms.term(t, Field.NAME) for t in named)]
-            )
+            documents[at] += terms.pack([terms.term(exact(found.name), Field.DEFINES)])
     head = lines[: spans[:_LEAD_CHUNKS][-1].last] if spans else []
     lead = " ".join(islice(_prose(head, grammar in NOT_CODE), _LEAD_WORDS))
     return Content(key, tuple(chunks), tuple(definitions), lead), terms.postings_of(documents), stored
+
+
+def _name_terms(symbol: str) -> bytes:
+    """Each word of the chunk's own name, counted once for every word that the name has."""
+    words = set(terms.words(symbol.rpartition(".")[2])) - terms.STOP_WORDS
+    return terms.pack({terms.term(terms.stem(word), Field.NAME) for word in words}) * len(words)
 
 
 def _prose(lines: Sequence[str], is_document: bool) -> Iterator[str]:

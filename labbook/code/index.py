@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from labbook.code.backlog import Backlog
 from labbook.code.breath import Breath
 from labbook.code.catalog import Catalog, CatalogLostError
-from labbook.code.content import FileInfo
+from labbook.code.chunk import MOST_LINES
+from labbook.code.content import Chunk, FileInfo
 from labbook.code.languages import NOT_CODE, language_named, language_of
 from labbook.code.query import Query
 from labbook.code.rank import Ranked, rank
@@ -30,6 +31,7 @@ from labbook.store.vectors import VectorTable
 T = TypeVar("T")
 
 _MOST_HITS = 200
+_SPARE_HITS = 5  # To stand in for hits that an earlier one contains.
 _LOAD_SECONDS = 8.0
 _SCAN_PATIENCE = 2.0  # How long a search waits for somebody else's scan.
 # A call embeds this much itself rather than answer without it.
@@ -143,7 +145,7 @@ class CodeIndex:
                 cosines = index.similarities(self._vectors, self._embedder.embed([text])[0])
             else:
                 notes.insert(0, self._keyword_note())
-            hits = self._hits(index, rank(index, query, cosines, allowed, limit))
+            hits = self._hits(index, rank(index, query, cosines, allowed, limit + _SPARE_HITS), limit)
         return Found(hits, keyword_only=not semantic, notes=tuple(notes))
 
     def _freshen(self, pause: Breath, progress: Progress) -> Changes | None:
@@ -164,18 +166,19 @@ class CodeIndex:
             self._backlog.catch_up(_EMBED_SECONDS, pause, chunks=_CHUNKS_AT_ONCE)
         return True
 
-    def _hits(self, index: Snapshot, ranked: list[Ranked]) -> tuple[Hit, ...]:
-        places = [index.chunk(hit.chunk) for hit in ranked]
+    def _hits(self, index: Snapshot, ranked: list[Ranked], limit: int) -> tuple[Hit, ...]:
+        hits: list[Hit] = []
+        places = [_place(index, hit) for hit in ranked]
         texts = self._catalog.texts([(file.content.key, chunk) for file, chunk in places])
-        hits = []
         for hit, (file, chunk), text in zip(ranked, places, texts, strict=True):
             first, last, symbol, focus = chunk.first, chunk.last, chunk.symbol, None
             if named := hit.definition:
                 first, last = max(first, named.first), min(last, named.last)
                 symbol, focus = named.symbol, named.line
                 text = "\n".join(text.split("\n")[first - chunk.first : last - chunk.first + 1])
-            hits.append(Hit(file.path, first, last, symbol, file.language, hit.score, text, focus))
-        return tuple(hits)
+            if not any(seen.path == file.path and seen.first <= first <= seen.last for seen in hits):
+                hits.append(Hit(file.path, first, last, symbol, file.language, hit.score, text, focus))
+        return tuple(hits[:limit])
 
     def _keyword_note(self) -> str:
         status = self._embedder.status()
@@ -226,6 +229,17 @@ def _retrying(work: Callable[[], T]) -> T:
         except CatalogLostError:
             continue
     return work()
+
+
+def _place(index: Snapshot, hit: Ranked) -> tuple[FileInfo, Chunk]:
+    """The hit's chunk. A type that was asked for by name also shows as many members as fit."""
+    file, chunk = index.chunk(hit.chunk)
+    if hit.definition and hit.definition.kind == "type":
+        end = min(hit.definition.last, chunk.first + MOST_LINES - 1)
+        members = [member for member in file.content.chunks if chunk.last < member.last <= end]
+        if members:
+            chunk = chunk._replace(last=members[-1].last, end=members[-1].end)
+    return file, chunk
 
 
 def _allowed(index: Snapshot, language: str, prefix: str) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Reads a query: its weighted terms, the symbols it names, and whether it asks for tests."""
+"""Reads a query: its weighted terms, the symbols it names, and what kind of file it asks for."""
 
 from __future__ import annotations
 
@@ -9,21 +9,18 @@ from itertools import pairwise
 from labbook.code import terms
 
 _MOST_WORDS = 64
-_STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about across after all an and any are as at be been before being between but by can could did
-        do does during each for from has have how i if in into is it its me my of on onto or our over should
-        so such than that the their them then there these they this those through to under up used uses
-        using via was we were what when where whether which while who why will with within work works would
-        you your""",
-    )
-)
 _SYMBOL = re.compile(r"[\w$]+(?:(?:::|->|[.#:\\])[\w$]+)*")
 _DECLARES = re.compile(
     r"^(?:async )?(?:class|def|enum|fn|func|function|interface|struct|trait|type) (?=\S+$)"
 )
 _LOOKS_LIKE_CODE = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w_|_\w|\w(?:::|->|\.)\w")
+_ASKS_FOR_TESTS = re.compile(
+    r"(?i)\b(?:test|spec)s? (?:for|of|that|which|cases?|cover\w*)\b|^tests\b"
+    r"|\b(?:unit|e2e|integration) tests?\b|\btest(?:s|ed)?\W*$|\btest_|(?-i:\b[Tt]est[A-Z])"
+)
+_ASKS_FOR_DOCUMENTS = re.compile(
+    r"(?i)\b(?:docs|document(?:ation|ed)|readme|guide|tutorial|markdown|md|ya?ml|toml|ini|workflow|ci)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +31,14 @@ class Query:
     symbols: tuple[tuple[str, str], ...]  # (owner, name)
     is_symbol: bool  # Nothing but a symbol, so its definition is the answer.
     wants_tests: bool
+    wants_documents: bool
 
     @classmethod
     def parse(cls, text: str) -> Query:
         text = _DECLARES.sub("", text.strip()[:2000].strip("`'\""))
         tokens = terms.WORD.findall(text)[:_MOST_WORDS]
         is_symbol = _SYMBOL.fullmatch(text.rstrip("()?!")) is not None
-        meant = [token for token in tokens if token.lower() not in _STOP_WORDS] or tokens
+        meant = [token for token in tokens if token.lower() not in terms.STOP_WORDS] or tokens
         words = [
             part for token in meant for part in terms.parts(token) if len(part) > 1 or not part.isascii()
         ]
@@ -52,5 +50,5 @@ class Query:
             if is_symbol or _LOOKS_LIKE_CODE.search(symbol):
                 *owners, name = re.findall(r"[\w$]+", symbol)
                 symbols.append((owners[-1] if owners else "", name))
-        wants_tests = not {"test", "spec", "fixtur", "mock"}.isdisjoint(stems)
-        return cls(text, tuple(stems), tuple(compounds), tuple(symbols), is_symbol, wants_tests)
+        asks = (bool(pattern.search(text)) for pattern in (_ASKS_FOR_TESTS, _ASKS_FOR_DOCUMENTS))
+        return cls(text, tuple(stems), tuple(compounds), tuple(symbols), is_symbol, *asks)

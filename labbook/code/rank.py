@@ -19,7 +19,7 @@ Scores = NDArray[np.float64]
 
 # Each signal lies between 0 and 1.
 WEIGHTS = {
-    "best chunk": 0.15,
+    "best chunk": 0.25,
     "whole file": 0.10,
     "mentions": 0.25,
     "path": 0.15,
@@ -27,12 +27,12 @@ WEIGHTS = {
     "chunk vectors": 0.15,
     "definition": 0.10,
 }
-_ROLE_FACTORS = {TEST: 0.6, ASIDE: 0.65, DOCUMENT: 0.75}
+_ROLE_FACTORS = {TEST: 0.6, ASIDE: 0.65, DOCUMENT: 0.65}
 _KIND_WEIGHTS = {"type": 1.0, "function": 0.9, "value": 0.6, "mention": 0.4, "section": 0.2}
 _EXACT_SYMBOL = 5.0
 _COMPOUND = 0.5
 _K1 = 1.2
-_NEXT_HIT = 0.75  # Each further hit in one file counts this much of the one before.
+_NEXT_HIT = 0.8  # Each further hit in one file counts this much of the one before.
 _MOST_DEFINITIONS = 300
 
 
@@ -82,8 +82,9 @@ def combine(index: Snapshot, query: Query, signals: dict[str, Scores]) -> Scores
         scores += WEIGHTS[name] * signal
     if query.is_symbol:
         scores += _EXACT_SYMBOL * signals["definition"]
+    asked_for = {TEST: query.wants_tests, DOCUMENT: query.wants_documents}
     for role, factor in _ROLE_FACTORS.items():
-        if not (role == TEST and query.wants_tests):
+        if not asked_for.get(role):
             scores[index.roles == role] *= factor
     return scores
 
@@ -109,6 +110,7 @@ def gather(index: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None)
     if query.is_symbol:  # It may be a file's name.
         named, _ = lookup(index.path_postings, exact(query.text), Field.DEFINES)
         signals["definition"][named] += 0.1 if signals["definition"].max() > 0.3 else 1.0
+        chunks += np.isin(index.file_of, named) & index.named
     return Evidence(signals, chunks, definitions)
 
 
@@ -118,9 +120,10 @@ def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]
     BM25 barely tells ten mentions from a hundred, yet that marks the file where a subject lives.
     """
     file_count, chunk_count = len(index.files), len(index.file_of)
-    chunk_damping = _damping(index.chunk_lengths, 0.5)
+    chunk_damping = _damping(index.chunk_lengths, 0.4)
     file_damping = _damping(index.file_lengths, 0.5)
     chunks, files, mentions = np.zeros(chunk_count), np.zeros(file_count), np.zeros(file_count)
+    names, covered = np.zeros(chunk_count), np.zeros(chunk_count)
     compound = 3.0 if query.is_symbol else _COMPOUND
     for stem, weight in [*((s, 1.0) for s in query.stems), *((s, compound) for s in query.compounds)]:
         where, counts = lookup(index.chunk_postings, stem, Field.BODY)
@@ -132,7 +135,11 @@ def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]
         in_files = weight * _rarity(np.count_nonzero(totals), file_count)
         files += in_files * totals / (totals + file_damping)
         mentions += in_files * np.log1p(totals)
-        chunks[lookup(index.chunk_postings, stem, Field.NAME)[0]] += 0.5 * in_chunks
+        where, name_lengths = lookup(index.chunk_postings, stem, Field.NAME)
+        names[where] += in_chunks
+        covered[where] += 1 / name_lengths
+    # A name counts by how much of it the query spells out.
+    chunks += 0.5 * names * np.minimum(covered, 1)
     chunks = _scaled(chunks)
     best = _best_per_file(index, chunks, 0)
     return chunks, {"best chunk": best, "whole file": _scaled(files), "mentions": _scaled(mentions)}

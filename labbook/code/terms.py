@@ -19,6 +19,16 @@ import Stemmer
 from numpy.typing import NDArray
 
 WORD = re.compile(r"\w{2,80}|[^\W\x00-\u2e7f]")
+STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about across after all an and any are as at be been before being between but by can could did
+        do does during each for from has have how i if in into is it its me my of on onto or our over should
+        so such than that the their them then there these they this those through to under up used uses
+        using via was we were what when where whether which while who why will with within work works would
+        you your""",
+    )
+)
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _UNSPACED = re.compile(r"([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 _STEMMER = Stemmer.Stemmer("english", 0)
@@ -27,7 +37,7 @@ _STEMMER_LOCK = threading.Lock()
 
 class Field(IntEnum):
     BODY = 1
-    NAME = 2  # The words of a defined name.
+    NAME = 2  # The words of the name that heads a chunk.
     DEFINES = 3  # A defined name, whole.
     FILE = 4  # The words of a file's name.
     FILE_START = 5  # Their beginnings, for `logger` to answer to `log`.

@@ -160,7 +160,7 @@ def test_a_rename_a_restart_and_another_work_tree_parse_nothing(store, embedder,
         assert counts(library.tree(root).scan()) == (1, 0, 1, 2)
         assert counts(library.tree(tmp_path / "second").scan()) == (1, 0, 0, 2)
         drain(library)
-    assert embedded == ["moved: . alpha, beta"]
+    assert embedded == ["moved: alpha, beta"]
 
 
 def test_unfinished_embedding_resumes_after_a_restart(store, embedder, no_model, root):
