@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from labbook.code.breath import Breath
-from labbook.code.catalog import Catalog
+from labbook.code.catalog import Catalog, CatalogLostError
 from labbook.code.content import Chunk, FileInfo, passage
 from labbook.errors import StoreError
 from labbook.pace import Pace
@@ -152,6 +152,8 @@ class Backlog:
                 self._prepare()
                 if not self._drain():
                     retry = _MODEL_RETRY_SECONDS
+            except CatalogLostError:
+                retry = 0.1
             except Exception:  # The top of a thread, which must live to try again.
                 if not self._stop.is_set():
                     _log.exception("Embedding code failed")

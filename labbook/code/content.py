@@ -18,6 +18,7 @@ from labbook.code.syntax import Definition
 from labbook.code.terms import Field, Postings
 from labbook.redact import redact
 
+_BLOCK = 700
 _LEAD_CHUNKS = 6
 _LEAD_WORDS = 32
 _SUMMARY_WORDS = 24
@@ -92,7 +93,7 @@ def passage(symbol: str, code: str) -> str:
 
 def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Postings, bytes]:
     """Return the chunks, their postings and the text to store. All three come from the redacted text."""
-    text = redact(text)
+    text = _redact(text, pause)
     grammar = key.partition(":")[2]
     definitions = find_definitions(text, grammar, pause)
     lines = text.split("\n")
@@ -114,6 +115,19 @@ def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Po
     head = lines[: spans[:_LEAD_CHUNKS][-1].last] if spans else []
     lead = " ".join(islice(_prose(head, grammar in NOT_CODE), _LEAD_WORDS))
     return Content(key, tuple(chunks), tuple(definitions), lead), terms.postings_of(documents), stored
+
+
+def _redact(text: str, pause: Callable[[], None]) -> str:
+    """In blocks of lines: most hold no clue to a secret and are quick, and none keeps other threads out."""
+    if "PRIVATE KEY" in text:  # The one secret that spans lines.
+        return redact(text)
+    blocks, start = [], 0
+    while start < len(text):
+        pause()
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        blocks.append(redact(text[start:end]))
+        start = end
+    return "".join(blocks)
 
 
 def _name_terms(symbol: str) -> bytes:

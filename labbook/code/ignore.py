@@ -53,10 +53,11 @@ def outer_files(root: Path) -> list[tuple[str, str]]:
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     user = _git(root, "config", "--path", "core.excludesFile") or [os.path.join(config, "git", "ignore")]
     inside = _git(root, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
+    mine = os.path.realpath(root / user[0])  # Dotfiles are often links, whose own stamp never changes.
     if len(inside) != 2:
-        return [(str(root / user[0]), "")]
+        return [(mine, "")]
     prefix, exclude = inside
-    files = [(str(root / user[0]), prefix), (str(root / exclude), prefix)]
+    files = [(mine, prefix), (str(root / exclude), prefix)]
     folders = prefix.split("/")[:-1]
     for up in range(min(len(folders), len(root.parents)), 0, -1):
         files.append((str(root.parents[up - 1] / ".gitignore"), "/".join(folders[-up:]) + "/"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -21,7 +22,7 @@ from labbook.code.query import Query
 from labbook.code.rank import Ranked, rank
 from labbook.code.results import Found, Hit, ScanReport
 from labbook.code.snapshot import Snapshot
-from labbook.code.terms import words
+from labbook.code.terms import Field, lookup, words
 from labbook.code.tree import Changes, Progress, Tree, within
 from labbook.errors import InputError
 from labbook.pace import Pace
@@ -33,7 +34,7 @@ T = TypeVar("T")
 _MOST_HITS = 200
 _SPARE_HITS = 5  # To stand in for hits that an earlier one contains.
 _LOAD_SECONDS = 8.0
-_SCAN_PATIENCE = 2.0  # How long a search waits for somebody else's scan.
+_SCAN_PATIENCE = 2.0  # A search does not wait for a scan that has run for longer.
 # A call embeds this much itself rather than answer without it.
 _FILES_AT_ONCE = 600
 _CHUNKS_AT_ONCE = 12
@@ -87,7 +88,7 @@ class CodeIndex:
                 lambda: self._tree.refresh(pause, progress, scope=scope, limit=limit, force=force)
             )
             notes = self._size_note(limit)
-        if changes.indexed:
+        if changes.indexed and (self._vectors.loaded or not self._vectors.on_disk):
             self._embed_now(changes, pause)
         notes += [
             f"Nothing was indexed in {place}: it is ignored, empty, not text, or may hold secrets."
@@ -146,12 +147,14 @@ class CodeIndex:
             else:
                 notes.insert(0, self._keyword_note())
             hits = self._hits(index, rank(index, query, cosines, allowed, limit + _SPARE_HITS), limit)
+            if hits:
+                notes += _doubts(index, query, hits)
         return Found(hits, keyword_only=not semantic, notes=tuple(notes))
 
     def _freshen(self, pause: Breath, progress: Progress) -> Changes | None:
         """Bring the index up to date; None if a long scan is already doing so."""
-        while not self._tree.lock.acquire(timeout=_SCAN_PATIENCE):
-            if self._tree.held.files:
+        while not self._tree.lock.acquire(timeout=0.02):
+            if time.monotonic() - self._tree.started > _SCAN_PATIENCE and self._tree.held.files:
                 return None
         try:
             return self._tree.refresh(pause, progress)
@@ -162,7 +165,8 @@ class CodeIndex:
         """Wait for what only has to load, embed what is quick, and say whether vectors can be used."""
         if not self._backlog.wait_loaded(_LOAD_SECONDS) or not self._embedder.ready(_LOAD_SECONDS):
             return False
-        if changes.indexed and self._backlog.files_waiting() <= _FILES_AT_ONCE:
+        waiting = self._backlog.files_waiting()
+        if (changes.indexed and waiting <= _FILES_AT_ONCE) or 0 < waiting <= _CHUNKS_AT_ONCE:
             self._backlog.catch_up(_EMBED_SECONDS, pause, chunks=_CHUNKS_AT_ONCE)
         return True
 
@@ -240,6 +244,17 @@ def _place(index: Snapshot, hit: Ranked) -> tuple[FileInfo, Chunk]:
         if members:
             chunk = chunk._replace(last=members[-1].last, end=members[-1].end)
     return file, chunk
+
+
+def _doubts(index: Snapshot, query: Query, hits: Sequence[Hit]) -> list[str]:
+    """Vectors always find something, so say when that is all there is."""
+    indexes = ((index.chunk_postings, Field.BODY), (index.path_postings, Field.FILE))
+    if not any(len(lookup(postings, stem, field)[0]) for postings, field in indexes for stem in query.stems):
+        return ["No word of the query is in the code; these are only the nearest in meaning."]
+    is_identifier = query.is_symbol and query.compounds and query.text.isidentifier()
+    if is_identifier and all(hit.focus is None for hit in hits):
+        return ["No definition of that name was found; these are the nearest matches."]
+    return []
 
 
 def _allowed(index: Snapshot, language: str, prefix: str) -> NDArray[np.bool_]:

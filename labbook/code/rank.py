@@ -95,12 +95,11 @@ def gather(index: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None)
     signals["path"] = _path(index, query)
     signals["definition"] = np.zeros(len(index.files))
     if cosines is not None:
-        of_files, of_chunks = _spread(cosines[0]), _spread(cosines[1])
-        signals["file vector"] = np.nan_to_num(of_files)
-        # Until its chunks are embedded, a file's own vector speaks for them.
+        # While vectors are still arriving, the signal before each stands in for what is missing.
+        signals["file vector"] = _blend(_spread(cosines[0]), signals["whole file"])
         best = _spread(_best_per_file(index, cosines[1], np.nan))
-        signals["chunk vectors"] = np.where(np.isnan(best), signals["file vector"], best)
-        chunks += np.nan_to_num(of_chunks)
+        signals["chunk vectors"] = _blend(best, signals["file vector"])
+        chunks += _blend(_spread(cosines[1]), chunks)
     # Imports and licence headers repeat a file's words without answering anything.
     chunks[~index.named] *= 0.6
     for chunk, (weight, _) in definitions.items():
@@ -217,6 +216,13 @@ def _spread(cosines: Scores) -> Scores:
     # Among a handful of candidates the mean is no measure of what is typical.
     floor = known.sum() / (len(known) + 2)
     return np.asarray(np.maximum(cosines - floor, 0) / max(float(known.max() - floor), 0.05))
+
+
+def _blend(scores: Scores, stand_in: Scores) -> Scores:
+    """The best of a few known scores means little, so they count by the share that is known."""
+    missing = np.isnan(scores)
+    share = 1 - np.count_nonzero(missing) / len(scores)
+    return np.asarray(np.where(missing, stand_in, share * scores + (1 - share) * stand_in))
 
 
 def _best_per_file(index: Snapshot, scores: Scores, default: float) -> Scores:

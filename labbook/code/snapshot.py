@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +35,13 @@ SOURCE, TEST, ASIDE, DOCUMENT = range(4)
 
 Vectors = NDArray[np.float32]
 _Centred = tuple[NDArray[np.bool_], Vectors, Vectors]
+_LOOKUPS = 2000
+
+
+class _Rows(NamedTuple):
+    generation: int
+    table_size: int  # When every absent key was last looked for.
+    rows: NDArray[np.intp]
 
 
 class Snapshot:
@@ -51,7 +61,8 @@ class Snapshot:
         self.name_lengths: NDArray[np.float64] = np.empty(0)
         self.roles: NDArray[np.intp] = np.empty(0, np.intp)
         self._vector_keys: list[str] = []
-        self._rows: tuple[int, int, NDArray[np.intp]] | None = None
+        self._rows = _Rows(-1, -1, np.empty(0, np.intp))
+        self._next_lookup = 0.0
         self._centred: _Centred | None = None
 
     def updated(self, removed: Collection[str], added: Sequence[tuple[FileInfo, Postings]]) -> Snapshot:
@@ -79,6 +90,16 @@ class Snapshot:
         new.named = np.append(self.named[keep_chunks], np.array([bool(c.symbol) for c in chunks], np.bool_))
         new.name_lengths = np.append(self.name_lengths[keep], [max(len(name), 1) for name in names])
         new.roles = np.append(self.roles[keep], np.array([_role(file) for file in fresh], np.intp))
+        count, known = len(self.files), self._rows
+        new._vector_keys = [
+            *(file.vector_key for file in new.files),
+            *compress(self._vector_keys[count:], keep_chunks.tolist()),
+            *(chunk.vector_key for chunk in chunks),
+        ]
+        if known.generation >= 0:
+            of_files, of_chunks = known.rows[:count][keep], known.rows[count:][keep_chunks]
+            rows = np.concatenate([of_files, np.full(len(fresh), -1), of_chunks, np.full(len(chunks), -1)])
+            new._rows, new._next_lookup = _Rows(known.generation, 0, rows), self._next_lookup
         return new
 
     def chunk(self, number: int) -> tuple[FileInfo, Chunk]:
@@ -117,17 +138,23 @@ class Snapshot:
         return cached
 
     def _vector_rows(self, table: VectorTable) -> NDArray[np.intp]:
-        keys = self._vector_keys = self._vector_keys or [
-            *(file.vector_key for file in self.files),
-            *(chunk.vector_key for file in self.files for chunk in file.content.chunks),
-        ]
-        generation, size, known = table.generation, len(table), self._rows
-        if known and known[:2] == (generation, size):
-            return known[2]
-        rows = known[2].copy() if known and known[0] == generation else np.full(len(keys), -1, np.intp)
+        """The matrix row of each file, then of each chunk."""
+        known, generation, size = self._rows, table.generation, len(table)
+        if known.generation != generation:
+            known = _Rows(generation, -1, np.full(len(self._vector_keys), -1, np.intp))
+        if size in (0, known.table_size):
+            return known.rows
+        rows, started = known.rows.copy(), time.monotonic()
         absent = np.flatnonzero(rows < 0)
-        rows[absent] = table.rows(map(keys.__getitem__, absent.tolist()))
-        self._rows = (generation, size, rows)
+        # While a large tree is being embedded, look for all that is absent only now and then.
+        # The newest files and chunks are embedded first, so they are looked for every time.
+        if started < self._next_lookup and known.table_size >= 0 and len(absent) > _LOOKUPS:
+            files = absent[absent < len(self.files)]
+            absent, size = np.append(files[-_LOOKUPS // 2 :], absent[-_LOOKUPS // 2 :]), 0
+        rows[absent] = table.rows(map(self._vector_keys.__getitem__, absent.tolist()))
+        if size:
+            self._next_lookup = started + 50 * (time.monotonic() - started)
+        self._rows = _Rows(generation, size, rows)
         return rows
 
 

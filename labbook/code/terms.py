@@ -6,10 +6,11 @@ A term is the CRC-32 of a stem, seeded with its field, so there is no vocabulary
 from __future__ import annotations
 
 import re
+import struct
 import threading
 import unicodedata
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
@@ -66,25 +67,23 @@ def words(text: str) -> list[str]:
     return [part for word in WORD.findall(text) for part in parts(word)]
 
 
+@lru_cache(maxsize=1 << 14)
 def stem(word: str) -> str:
     with _STEMMER_LOCK:
         return str(_STEMMER.stemWord(word))
 
 
-def stems(word: str) -> list[str]:
+def pack(terms: Collection[int]) -> bytes:
+    return struct.pack(f"<{len(terms)}I", *terms)
+
+
+@lru_cache(maxsize=1 << 15)
+def _body_terms(word: str) -> bytes:
     """The stems of an identifier's parts and, if there are several, of the whole."""
     split = parts(word)
-    whole = ["".join(split)] if len(split) > 1 else []
-    return [stem(part) for part in split + whole if len(part) > 1 or not part.isascii()]
-
-
-def pack(terms: Iterable[int]) -> bytes:
-    return b"".join(value.to_bytes(4, "little") for value in terms)
-
-
-@lru_cache(maxsize=1 << 16)
-def _body_terms(word: str) -> bytes:
-    return pack(term(text, Field.BODY) for text in stems(word))
+    if len(split) > 1:
+        split.append("".join(split))
+    return pack([term(stem(part), Field.BODY) for part in split if len(part) > 1 or not part.isascii()])
 
 
 def body_terms(text: str) -> bytes:

@@ -49,6 +49,7 @@ class Tree:
         self.root = root
         self.name = quote(os.fsencode(root))
         self.lock = threading.Lock()
+        self.started = 0.0  # When the latest refresh began.
         self.limit = _UNSCANNED_LIMIT
         self.too_large: list[str] = []
         self._catalog = catalog
@@ -80,6 +81,7 @@ class Tree:
         force: bool = False,
     ) -> Changes:
         """Index what changed. A scan gives a `limit`, and a search goes by the last one."""
+        self.started = time.monotonic()
         self._load()
         walker = self._walker = self._walker or Walker(self.root)
         if limit is None and self._whole and walker.is_quiet():
@@ -96,7 +98,8 @@ class Tree:
         due = time.monotonic() + 0.5
         for done, path in enumerate(todo):
             pause.check()
-            progress(done, len(todo))
+            if done % (len(todo) // 200 + 1) == 0:
+                progress(done, len(todo))
             entry, file = self._read(walker.base, path, listed[path], force, pause)
             entries[path] = entry
             if file:
@@ -138,8 +141,9 @@ class Tree:
                 continue
             changes.skipped += 1
             entry = self._entries.get(path)
-            # A search keeps a large file that was let in by a scan of that path.
-            let_in = limit is None and entry is not None and (self.limit < entry.stamp[0] > stamp[0] // 2)
+            # A search keeps a large file that a scan of its path let in, until the file doubles.
+            was = entry.stamp[0] if entry and limit is None else 0
+            let_in = was > self.limit and stamp[0] < 2 * was
             if stamp[0] > (limit or self.limit) and not let_in:
                 too_large.append(path)
                 continue

@@ -62,6 +62,12 @@ def test_meaning_finds_what_shares_no_word(project, library):
     assert (found.hits[0].symbol, found.keyword_only) == ("backoff", False)
 
 
+def test_a_guess_is_called_one(project):
+    assert "No word of the query" in project.search("banana bread").notes[0]
+    assert "No definition" in project.search("close_pool").notes[0]
+    assert not project.search("chargeCard").notes
+
+
 def test_without_the_model_keywords_answer_and_say_so(store, no_model, root):
     write(root, PROJECT)
     with opened(store, no_model) as library:
