@@ -25,6 +25,7 @@ class Breath:
         before = time.monotonic()
         if before < self._next:
             return
+        time.sleep(0)  # A call that has just arrived needs the interpreter to say that it is urgent.
         self._pace.give_way()
         after = time.monotonic()
         # Under calls that never let up, a millisecond for each pause would take hours.

@@ -26,7 +26,7 @@ from labbook.errors import StoreError
 _log = logging.getLogger(__name__)
 
 # A release may cut, tokenise or redact differently, so it starts afresh. Vectors outlive that.
-_FORMAT = zlib.crc32(f"3 {__version__}".encode()) >> 1
+_FORMAT = zlib.crc32(f"4 {__version__}".encode()) >> 1
 _SCHEMA = f"""
     CREATE TABLE contents (key TEXT PRIMARY KEY, outline BLOB, postings BLOB, checksum INTEGER);
     CREATE TABLE texts (key TEXT PRIMARY KEY, text BLOB);

@@ -42,7 +42,10 @@ def grammar_of(path: str, text: str = "") -> str:
 def find_definitions(text: str, grammar: str, pause: Callable[[], None] = lambda: None) -> list[Definition]:
     """Definitions in reading order, outer before inner, each with the comments above it."""
     lines = text.split("\n")
-    found = parse(text, grammar, pause) if grammar in GRAMMARS else outline(lines, grammar)
+    found, unparsed = parse(text, grammar, pause) if grammar in GRAMMARS else (outline(lines, grammar), [])
+    if unparsed and grammar not in ("c", "cpp"):  # In those, `struct x` may as well be a use.
+        lost = set().union(*unparsed) - {definition.line for definition in found}
+        found += [guess for guess in outline(lines, grammar) if guess.line in lost]
     starts = {definition.line for definition in found} | {definition.last for definition in found}
     widened = []
     for definition in found:

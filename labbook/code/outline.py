@@ -24,7 +24,7 @@ _MODIFIERS = (
 )
 _DEFINITION = re.compile(
     rf"(?i)\s*\(?{_MODIFIERS}(?:(?P<type>class|defmodule|defprotocol|struct|enum|interface|trait|contract"
-    r"|message|service|newtype|data|type|table|view)|defp?|defn-?|defmacrop?|cpdef|fn|func|function|proc|sub"
+    r"|message|service|newtype|data|type|table|view|object|protocol)|defp?|defn-?|defmacrop?|cpdef|fn|fun|func|function|proc|sub"
     r"|procedure|rpc) +(?:if not exists )?(?P<name>[a-z_][\w.?!-]*)"
     r"|\s*(?:pub )?const (?P<record>\w+) = (?:packed |extern )?(?:struct|enum|union)\b"
     r"|(?P<signature>[a-z_][\w']*) (?:::|<- function)"

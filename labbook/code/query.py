@@ -9,7 +9,8 @@ from itertools import pairwise
 from labbook.code import terms
 
 _MOST_WORDS = 64
-_SYMBOL = re.compile(r"[\w$]+(?:(?:::|->|[.#:\\])[\w$]+)*")
+_NAME = re.compile(r"operator(?:\(\)|\[\]|[-+*/%<>=!&|^~]+)|[\w$]+[?!]?")
+_SYMBOL = re.compile(rf"(?:[\w$]+(?:::|->|[.#:\\]))*(?:{_NAME.pattern})")
 _DECLARES = re.compile(
     r"^(?:async )?(?:class|def|enum|fn|func|function|interface|struct|trait|type) (?=\S+$)"
 )
@@ -37,7 +38,7 @@ class Query:
     def parse(cls, text: str) -> Query:
         text = _DECLARES.sub("", text.strip()[:2000].strip("`'\""))
         tokens = terms.WORD.findall(text)[:_MOST_WORDS]
-        is_symbol = _SYMBOL.fullmatch(text.rstrip("()?!")) is not None
+        is_symbol = _SYMBOL.fullmatch(text.removesuffix("()")) is not None
         meant = [token for token in tokens if token.lower() not in terms.STOP_WORDS] or tokens
         words = [
             part for token in meant for part in terms.parts(token) if len(part) > 1 or not part.isascii()
@@ -48,7 +49,7 @@ class Query:
         symbols = []
         for symbol in _SYMBOL.findall(text)[:_MOST_WORDS]:
             if is_symbol or _LOOKS_LIKE_CODE.search(symbol):
-                *owners, name = re.findall(r"[\w$]+", symbol)
+                *owners, name = _NAME.findall(symbol if is_symbol else symbol.rstrip("?!"))
                 symbols.append((owners[-1] if owners else "", name))
         asks = (bool(pattern.search(text)) for pattern in (_ASKS_FOR_TESTS, _ASKS_FOR_DOCUMENTS))
         return cls(text, tuple(stems), tuple(compounds), tuple(symbols), is_symbol, *asks)

@@ -75,7 +75,7 @@ _NAME_FIELDS = ("name", "declarator", "left", "key", "property", "pattern")
 _NAME_HOLDERS = ("identifier", "name", "variable_list", "variable_declaration")
 _NEVER_ENTERED = ("comment", "import", "string", "parameter", "token_tree", "use_declaration")
 
-_SHORT_FUNCTION = 25  # Lines; what is nested in a shorter one is read with it.
+_SHORT_FUNCTION = 8  # Lines; a shorter one is not searched for nested definitions.
 _DEEPEST = 48
 _PIECE = 4096
 
@@ -95,8 +95,8 @@ def _language(grammar: str) -> Language:
     return Language(getattr(importlib.import_module(module), function)())
 
 
-def parse(text: str, grammar: str, pause: Callable[[], None]) -> list[Definition]:
-    """The definitions in `text`, outer before inner. Syntax errors lose only what they touch."""
+def parse(text: str, grammar: str, pause: Callable[[], None]) -> tuple[list[Definition], list[range]]:
+    """The definitions in `text`, outer before inner, and the lines that the grammar could not make out."""
     for pattern, replacement in _REWRITES.get(grammar, ()):
         text = pattern.sub(replacement, text)
     source = text.encode("utf-8", "replace")
@@ -108,17 +108,20 @@ def parse(text: str, grammar: str, pause: Callable[[], None]) -> list[Definition
 
     walk = _Walk(source)
     walk.visit(Parser(_language(grammar)).parse(read).root_node, "", False, None, 0)
-    return walk.found
+    return walk.found, walk.unparsed
 
 
 class _Walk:
     def __init__(self, source: bytes) -> None:
         self.source = source
         self.found: list[Definition] = []
+        self.unparsed: list[range] = []
 
     def visit(self, parent: Node, owner: str, local: bool, wrapped_from: int | None, depth: int) -> None:
         if depth > _DEEPEST:
             return
+        if parent.is_error:
+            self.unparsed.append(range(parent.start_point[0] + 1, parent.end_point[0] + 2))
         for node in parent.named_children:
             first, (last, column) = node.start_point[0] + 1, node.end_point
             last = max(first, last + (column > 0))

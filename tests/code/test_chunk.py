@@ -44,6 +44,11 @@ def test_a_syntax_error_spares_the_other_definitions():
     )
 
 
+def test_keywords_take_over_where_the_grammar_gives_up():
+    broken = b"class Cart {\n  def total(: = [ {\n\n  def checkout(a: Int = {\n  def ) ]\n"
+    assert {"Cart", "total", "checkout"} <= defined_names("a.scala", broken)
+
+
 def test_deep_nesting_does_not_overflow_the_stack():
     assert "after" in defined_names("a.js", b"x = " + b"[" * 5000 + b"]" * 5000 + b";\nfunction after() {}\n")
 

@@ -24,6 +24,7 @@ PROJECT = {
         "// 支付订单 @scope/pkg don't\nexport function chargeCard(amount: number) {\n  bank(amount);\n}\n"
     ),
     "tests/test_db.py": "class Pool:\n    def close(self):\n        assert Pool()\n",
+    "lib/job.rb": "def done\n  1\nend\n\ndef done?\n  true\nend\n",
     "README.md": "# Shop\n\nIt sells things.\n\n## Deploying\n\nPush to the staging cluster.\n",
 }
 
@@ -41,6 +42,7 @@ def project(index, root):
         ("class Pool", "src/db.py:1-6 Pool"),
         ("Pool.close", "src/db.py:5-6 Pool.close"),
         ("Pool::close()", "src/db.py:5-6 Pool.close"),
+        ("done?", "lib/job.rb:5-7 done?"),
         ("net.close", "src/net.py:9-10 close"),
         ("charge_card", "src/it's/pay.ts:1-4 chargeCard"),
         ("charging a card", "src/it's/pay.ts:1-4 chargeCard"),
@@ -88,7 +90,7 @@ def test_filters(project, root):
         assert paths(project.search("charge", path_prefix=prefix)) == ["src/it's/pay.ts"]
     for language in ("TypeScript", "ts", ".tsx"):
         assert paths(project.search("amount of pool", language=language)) == ["src/it's/pay.ts"]
-    assert "markdown, python, typescript" in project.search("pool", language="cobol").notes[0]
+    assert "markdown, python, ruby, typescript" in project.search("pool", language="cobol").notes[0]
     assert "src/, tests/" in project.search("pool", path_prefix="src/it/").notes[0]
 
 
