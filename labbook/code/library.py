@@ -94,6 +94,8 @@ class CodeLibrary:
                     tree.unload()
         self._tidy_at = time.monotonic() + _TIDY_SECONDS
         files = self._all_files()
+        if self._catalog.epoch or not files:
+            return  # A lost catalog has forgotten trees that will want their vectors back.
         if len(self._vectors) < 2000 + 1.5 * sum(1 + len(file.content.chunks) for file in files):
             return
         spare = [known[0] for known in map(self._catalog.content, self._catalog.spare_keys()) if known]
