@@ -39,9 +39,11 @@ class Backlog:
         stop: threading.Event,
         load_trees: Callable[[], Iterable[FileInfo]],
         tidy: Callable[[], None],
+        is_scanning: Callable[[], bool],
     ) -> None:
         self._catalog, self._vectors, self._embedder, self._pace = catalog, vectors, embedder, pace
         self._stop, self._load_trees, self._tidy = stop, load_trees, tidy
+        self._is_scanning = is_scanning
         self._changed = threading.Condition()
         self._files: dict[str, Job] = {}
         self._chunks: dict[str, Job] = {}
@@ -185,6 +187,8 @@ class Backlog:
             if not self._files:
                 _lower_priority()
             pause()
+            while self._is_scanning() and not self._stop.wait(0.1):
+                pass
             if time.monotonic() - flushed > _FLUSH_SECONDS:
                 self._vectors.flush()
                 self.save_count()

@@ -8,13 +8,13 @@ import time
 from labbook.errors import StoreError
 from labbook.pace import Pace
 
-_UNIT = 0.001
+_UNIT = 0.002
 _CROWDED = 0.2
 _OWED = 0.08
 
 
 class Breath:
-    """Call it as often as you like. It gives way every millisecond, and ends the work on `stop`."""
+    """Call it as often as you like. It gives way every other millisecond, and ends the work on `stop`."""
 
     def __init__(self, pace: Pace, stop: threading.Event, grace: float = 0) -> None:
         self._pace = pace
@@ -28,7 +28,7 @@ class Breath:
         time.sleep(0)  # A call that has just arrived needs the interpreter to say that it is urgent.
         self._pace.give_way()
         after = time.monotonic()
-        # Under calls that never let up, a millisecond for each pause would take hours.
+        # Under calls that never let up, so little work between two pauses would take hours.
         self._next = after + (_OWED if after - before > _CROWDED else _UNIT)
 
     def check(self) -> None:

@@ -22,6 +22,7 @@ from labbook.store.vectors import VectorTable
 __all__ = ["CodeIndex", "CodeLibrary", "FileInfo", "Found", "Hit", "ScanReport"]
 
 _TIDY_SECONDS = 600.0
+_LONG_SCAN_SECONDS = 8.0
 
 
 class CodeLibrary:
@@ -36,7 +37,14 @@ class CodeLibrary:
         self._catalog = Catalog(store / "code")
         self._vectors = VectorTable(store / "lance", "code_chunks", embedder.identity)
         self._backlog = Backlog(
-            self._catalog, self._vectors, embedder, pace, self._stop, self._all_files, self._tidy
+            self._catalog,
+            self._vectors,
+            embedder,
+            pace,
+            self._stop,
+            self._all_files,
+            self._tidy,
+            self._is_scanning,
         )
 
     def tree(self, root: Path) -> CodeIndex:
@@ -64,6 +72,11 @@ class CodeLibrary:
     def _open_trees(self) -> list[Tree]:
         with self._lock:
             return [tree for tree, _ in self._trees.values()]
+
+    def _is_scanning(self) -> bool:
+        """Keywords come first, and embedding beside a long scan would slow it down."""
+        began = time.monotonic() - _LONG_SCAN_SECONDS
+        return any(tree.lock.locked() and tree.started < began for tree in self._open_trees())
 
     def _changed(self, added: list[FileInfo], dropped: list[FileInfo]) -> None:
         self._backlog.unwant(dropped, lambda: [f for tree in self._open_trees() for f in tree.held.files])
