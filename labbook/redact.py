@@ -113,7 +113,9 @@ def _hide_assigned(found: re.Match[str]) -> str:
 
 
 def _hide_plainly(found: re.Match[str]) -> str:
-    return found[1] + found[2] + MARK if _looks_random(found[3]) and not re.match(_CODE, found[3]) else found[0]
+    return (
+        found[1] + found[2] + MARK if _looks_random(found[3]) and not re.match(_CODE, found[3]) else found[0]
+    )
 
 
 def _is_secret(name: str, sign: str, value: str, quoted: bool) -> bool:
@@ -134,4 +136,6 @@ def _looks_random(value: str) -> bool:
     if len(value) < 8:
         return False
     mixed_case = len(re.findall(r"[a-z][A-Z]", value[:200])) >= len(value[:200]) / 6
-    return bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value)) or (len(value) >= 12 and mixed_case)
+    return bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value)) or (
+        len(value) >= 12 and mixed_case
+    )

@@ -1,0 +1,60 @@
+"""Commands that run, inspect and mend the service."""
+
+from __future__ import annotations
+
+import click
+
+from labbook.cli.common import call, echo_json, json_option, locator, project
+from labbook.service import client
+
+
+@click.command()
+def mcp() -> None:
+    """Serve the tools to an MCP client on standard input and output."""
+    from labbook.mcp.server import serve
+
+    serve(client.Client(locator()))
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show what the store holds and how far the indexes are."""
+    found = call("status")
+    if as_json:
+        echo_json(found)
+        return
+    model = f"{found['model']}: {found['model_state']}" + (
+        f" on {found['provider']}" if found["provider"] else ""
+    )
+    rows = {
+        "Project": found["project"],
+        "Store": found["store"],
+        "Service": f"pid {found['service_pid']}, version {found['version']}",
+        "Memory": ", ".join(
+            f"{kind}: {found[kind]:,}" for kind in ("sessions", "trials", "decisions", "facts")
+        ),
+        "Skipped": found["unknown_records"] and f"{found['unknown_records']:,} records need a newer labbook",
+        "Code": f"files: {found['graph']['CodeFile']:,}",
+        "Model": model + (f" ({found['model_detail']})" if found["model_detail"] else ""),
+        "Pending": f"embeddings: {found['pending']:,}",
+    }
+    for label, value in rows.items():
+        if value:
+            click.echo(f"{click.style(label.ljust(9), bold=True)}{value}")
+
+
+@click.command()
+def stop() -> None:
+    """Stop the service. The next call starts it again."""
+    pid = client.stop(project().store)
+    click.echo(f"Stopped the service (pid {pid})." if pid else "No service is running.")
+
+
+@click.command()
+def rebuild() -> None:
+    """Build the graph and the vectors again from the records."""
+    click.echo(call("rebuild")["message"])
+
+
+COMMANDS = (mcp, status, stop, rebuild)

@@ -1,0 +1,171 @@
+"""The briefing: what an agent with no context must know, within the client's cap on a hook."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from labbook.notebook.memory import Memory, Work
+from labbook.notebook.text import FRAME, count, decision_line, fact_line, fitting, plain, size, trial_line
+from labbook.store.records import Trial
+
+BUDGET = 10_000
+SESSION_BUDGET = 40_000
+_MOST_SESSIONS = 12
+_EARLIER_FAILURES = 8
+# Headings and "left out" lines are written last, so their room is set aside first.
+_CLOSING_ROOM = 700
+_SESSION_CLOSING_ROOM = 90
+
+
+@dataclass
+class _Shown:
+    work: Work
+    heading: list[str]
+    failures: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+
+
+def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: int = BUDGET) -> str:
+    works = memory.sessions()
+    facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
+    decisions = [decision for decision in reversed(memory.decisions) if memory.standing(decision)]
+    if not (works or facts or decisions):
+        return "# labbook briefing\nNothing has been recorded yet. Call log_trial after each change that you test."
+
+    lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit."]
+    fact_lines = fitting((fact_line(fact, memory) for fact in facts), budget // 8)
+    decision_lines = fitting((decision_line(each, memory, 220) for each in decisions), budget // 4)
+    room = budget - _CLOSING_ROOM - size(lines + fact_lines + decision_lines)
+
+    wanted = [work for work in works if include_resolved or work.status in ("active", "paused")]
+    latest = heapq.nlargest(
+        _MOST_SESSIONS, wanted, key=lambda work: (work.status == "active", work.last_tick)
+    )
+    shown: list[_Shown] = []
+    heading_room = room // 3
+    for work in latest:
+        heading = _heading(work)
+        cost = size(heading) + _SESSION_CLOSING_ROOM
+        if shown and cost > heading_room:
+            break
+        shown.append(_Shown(work, heading))
+        heading_room, room = heading_room - cost, room - cost
+
+    # Failures take the room first: those of the sessions shown, then the latest of all others.
+    held_back = min(room // 5, 1000) if len(works) > len(shown) else 0
+    room = _deal(shown, memory, per_session, room - held_back, failures=True) + held_back
+    elsewhere = _failures_outside(shown, memory, works)
+    earlier = fitting(
+        (trial_line(each, memory, most=160) for each in islice(elsewhere, _EARLIER_FAILURES)), room
+    )
+    room = _deal(shown, memory, per_session, room - size(earlier), failures=False)
+    more = (decision_line(each, memory, 220) for each in decisions[len(decision_lines) :])
+    decision_lines += (extra := fitting(more, room))
+    fact_lines += fitting((fact_line(fact, memory) for fact in facts[len(fact_lines) :]), room - size(extra))
+
+    for each in shown:
+        lines += _session_lines(each)
+    if hidden := len(works) - len(shown):
+        lines += ["", f"## Other sessions ({hidden:,} not shown; list_sessions(status='all') names them)"]
+        failures = len(memory.failures) - sum(len(each.work.failures) for each in shown)
+        lines += [
+            *earlier,
+            *_left_out(failures - len(earlier), "failure", "check_before_change searches all"),
+        ]
+    if decisions:
+        how = "check_before_change shows a component's; the log lists all"
+        lines += [
+            "",
+            "## Decisions",
+            *decision_lines,
+            *_left_out(len(decisions) - len(decision_lines), "decision", how),
+        ]
+    if facts:
+        lines += [
+            "",
+            "## Environment",
+            *fact_lines,
+            *_left_out(len(facts) - len(fact_lines), "fact", "get_env_facts"),
+        ]
+    return "\n".join(lines)
+
+
+def session_briefing(memory: Memory, work: Work) -> str:
+    """One session, as whole as a tool's answer can hold."""
+    shown = _Shown(work, _heading(work, 2000))
+    decided = [each for each in memory.decisions if each.session_id == work.id and memory.standing(each)]
+    decisions = fitting((decision_line(each, memory) for each in decided), SESSION_BUDGET // 5)
+    room = SESSION_BUDGET - _CLOSING_ROOM - size(shown.heading + decisions)
+    room = _deal([shown], memory, len(work.trials), room, failures=True)
+    _deal([shown], memory, len(work.trials), room, failures=False)
+    lines = ["# labbook briefing", FRAME, *_session_lines(shown, "check_before_change searches all")]
+    if decided:
+        lines += [
+            "",
+            "## Decisions",
+            *decisions,
+            *_left_out(len(decided) - len(decisions), "decision", "see the log"),
+        ]
+    return "\n".join(lines)
+
+
+def _heading(work: Work, most: int = 200) -> list[str]:
+    title = (
+        f"{work.status.capitalize()}: {plain(work.name, 120)} [Session #{work.id}]" if work.id else work.name
+    )
+    about = (
+        f"Started {work.started_at[:10]}; {count(len(work.trials), 'trial')}, {len(work.failures):,} failed."
+    )
+    if work.session and work.session.description.strip():
+        about += f" Goal: {plain(work.session.description, most)}"
+    return [
+        "",
+        f"## {title}",
+        about,
+        *([f"Note: {plain(work.resolution, most)}"] if work.resolution.strip() else []),
+    ]
+
+
+def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, *, failures: bool) -> int:
+    """Give each session one more line in turn, newest first, so that a long one cannot crowd out the rest."""
+    hands = list(shown)
+    while hands:
+        for each in list(hands):
+            trials, lines = (
+                (each.work.failures, each.failures) if failures else (each.work.others, each.others)
+            )
+            wants = len(lines) < len(trials) and len(each.failures) + len(each.others) < per_session
+            line = trial_line(trials[-1 - len(lines)], memory, most=200) if wants else ""
+            if line and len(line) < room:
+                lines.append(line)
+                room -= len(line) + 1
+            else:
+                hands.remove(each)
+    return room
+
+
+def _failures_outside(shown: Sequence[_Shown], memory: Memory, works: Sequence[Work]) -> Iterator[Trial]:
+    inside = {each.work.id for each in shown}
+    latest = [
+        trial for work in works if work.id not in inside for trial in work.failures[-_EARLIER_FAILURES:]
+    ]
+    ranked = heapq.nlargest(4 * _EARLIER_FAILURES, latest, key=lambda trial: trial.tick)
+    return (trial for trial in ranked if not memory.overturned_by(trial))
+
+
+def _session_lines(shown: _Shown, how: str = "") -> list[str]:
+    work = shown.work
+    lines = [*shown.heading, *shown.failures, *shown.others]
+    if left := len(work.trials) - len(shown.failures) - len(shown.others):
+        how = how or (
+            f"get_briefing(session_id={work.id})" if work.id else "check_before_change searches all"
+        )
+        lines.append(f"({left:,} more, {len(work.failures) - len(shown.failures):,} of them failed: {how})")
+    return lines
+
+
+def _left_out(number: int, noun: str, how: str) -> list[str]:
+    return [f"({count(number, f'more {noun}')}: {how})"] if number else []

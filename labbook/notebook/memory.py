@@ -1,0 +1,172 @@
+"""What a set of records adds up to. Their order in files and their duplicates do not matter."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from labbook.notebook import words
+from labbook.notebook.components import Components, parse
+from labbook.store.records import Decision, Fact, Record, Session, Status, Tombstone, Trial, order
+
+_SAME_APPROACH = 0.7
+
+
+@dataclass(eq=False)
+class Work:
+    """A session with what was logged in it. Its own record may be on a branch that is not visible."""
+
+    id: int
+    session: Session | None = None
+    change: Status | None = None
+    trials: list[Trial] = field(default_factory=list)
+    failures: list[Trial] = field(default_factory=list)
+    others: list[Trial] = field(default_factory=list)
+    last_tick: int = 0
+
+    @property
+    def name(self) -> str:
+        if self.session:
+            return self.session.name
+        return "A session that is not recorded here" if self.id else "Outside any session"
+
+    @property
+    def status(self) -> str:
+        return self.change.status if self.change else "active"
+
+    @property
+    def resolution(self) -> str:
+        return self.change.resolution if self.change else ""
+
+    @property
+    def started_at(self) -> str:
+        first = self.session or (self.trials[0] if self.trials else self.change)
+        return first.at if first else ""
+
+
+class Memory:
+    """`own` holds the keys of the reader's own records, whose facts win. The shared log has none."""
+
+    def __init__(self, records: Iterable[Record], own: Container[str] = ()) -> None:
+        self.own = own
+        self.records: dict[str, Record] = {}
+        self.by_id: defaultdict[int, list[Record]] = defaultdict(list)
+        self.works: dict[int, Work] = {}
+        self.namesakes: list[Work] = []  # sessions whose id an earlier session has
+        self.failures: list[Trial] = []
+        self.decisions: list[Decision] = []
+        self.successors: defaultdict[int, list[Decision]] = defaultdict(list)
+        self.fact_history: defaultdict[str, list[Fact]] = defaultdict(list)
+        self.components = Components()
+        self.trial_count = 0
+        self._successes: defaultdict[str, list[Trial]] = defaultdict(list)
+        self._overturned: dict[str, tuple[int, Trial | None]] = {}
+        self._last = (-1, 0, "")
+        ordered = sorted((record for record in records if record.kind), key=order)
+        self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
+        for record in ordered:
+            if record.id not in self.forgotten and not isinstance(record, Tombstone):
+                self._apply(record)
+
+    def extend(self, record: Record) -> bool:
+        """Take in the newest record, or say that the set has to be folded again."""
+        if isinstance(record, Tombstone) or order(record) <= self._last or record.id in self.forgotten:
+            return False
+        self._apply(record)
+        return True
+
+    def sessions(self) -> list[Work]:
+        """Oldest first."""
+        return [work for work in (*self.works.values(), *self.namesakes) if work.session or work.trials]
+
+    def standing(self, decision: Decision) -> bool:
+        return decision.id not in self.successors
+
+    def rivals(self, decision: Decision) -> list[Decision]:
+        """Other standing decisions that replaced the same one, as happens on two branches."""
+        others = self.successors.get(decision.supersedes_id, ())
+        return [other for other in others if other is not decision and self.standing(other)]
+
+    def fact(self, name: str) -> Fact | None:
+        history = self.fact_history.get(name, [])
+        own = [fact for fact in history if fact.key in self.own]
+        latest = (own or history)[-1] if history else None
+        return latest if latest and not latest.removed else None
+
+    def facts(self) -> list[Fact]:
+        return list(filter(None, map(self.fact, self.fact_history)))
+
+    def overturned_by(self, failure: Trial) -> Trial | None:
+        """A later success of the same approach on the same file."""
+        successes = self._successes.get(parse(failure.component).path, [])
+        read, found = self._overturned.get(failure.key, (0, None))
+        if found is None and read < len(successes):
+            later = (each for each in successes[read:] if each.tick > failure.tick)
+            found = next((each for each in later if _same_approach(failure, each)), None)
+            self._overturned[failure.key] = (len(successes), found)
+        return found
+
+    def _work(self, session_id: int, record: Record) -> Work:
+        work = self.works.get(session_id) or self.works.setdefault(session_id, Work(session_id))
+        work.last_tick = record.tick
+        return work
+
+    def _apply(self, record: Record) -> None:
+        self._last = order(record)
+        self.records[record.key] = record
+        self.by_id[record.id].append(record)
+        if isinstance(record, Trial):
+            self._apply_trial(record)
+        elif isinstance(record, Session):
+            work = self._work(record.id, record)
+            if work.session:
+                self.namesakes.append(Work(record.id, record))
+            else:
+                work.session = record
+        elif isinstance(record, Status):
+            self._work(record.session_id, record).change = record
+        elif isinstance(record, Decision):
+            self.decisions.append(record)
+            if record.supersedes_id and record.supersedes_id != record.id:
+                self.successors[record.supersedes_id].append(record)
+            if record.component:
+                self.components.add(record.component)
+        elif isinstance(record, Fact):
+            self.fact_history[record.name].append(record)
+
+    def _apply_trial(self, trial: Trial) -> None:
+        work = self._work(0 if trial.session_id in self.forgotten else trial.session_id, trial)
+        work.trials.append(trial)
+        self.trial_count += 1
+        for name in (trial.component, *trial.files):
+            self.components.add(name)
+        if trial.failed:
+            work.failures.append(trial)
+            self.failures.append(trial)
+        else:
+            work.others.append(trial)
+            if trial.outcome == "success":
+                self._successes[parse(trial.component).path].append(trial)
+
+
+_terms = lru_cache(maxsize=30_000)(words.terms)
+
+
+def _same_approach(failure: Trial, success: Trial) -> bool:
+    """Strict on purpose: a failure that is wrongly overturned stops warning."""
+    before, after = _terms(failure.change_description), _terms(success.change_description)
+    if not before:
+        return failure.change_description == success.change_description
+    shared = len(before & after)
+    # A success may say what was different this time, but must keep every word of the failed change.
+    alike = (
+        shared >= _SAME_APPROACH * len(after)
+        if shared == len(before)
+        else shared >= 0.85 * len(before | after)
+    )
+    if not alike or words.numbers(before) != words.numbers(after):
+        return False
+    symbols = {parse(each.component).symbol for each in (failure, success)} - {""}
+    return len(symbols) < 2 and not words.opposed(failure.change_description, success.change_description)

@@ -1,0 +1,86 @@
+"""Finds the project and its store. Hooks use this, so it reads git's files instead of running git."""
+
+from __future__ import annotations
+
+import os
+
+from labbook.errors import ProjectError
+
+_HOW = "Start in the project's folder, or name it with --project or LABBOOK_PROJECT."
+
+
+class Project:
+    """A work tree, or a plain folder. All paths are real paths."""
+
+    __slots__ = ("common_dir", "git_dir", "root")
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.git_dir = _git_dir(root)
+        self.common_dir = self.git_dir and (_follow(self.git_dir, "commondir") or self.git_dir)
+
+    @property
+    def store(self) -> str:
+        """Inside git's own folder, where neither `reset --hard` nor `clean -xfd` reaches."""
+        return os.path.join(self.common_dir, "labbook") if self.common_dir else self.plain_store
+
+    @property
+    def plain_store(self) -> str:
+        return os.path.join(self.root, ".claude", "labbook", "store")
+
+    def work_trees(self) -> list[str]:
+        """The roots of all of the clone's work trees, this one first."""
+        if not self.common_dir:
+            return [self.root]
+        roots = [self.root]
+        if os.path.basename(self.common_dir) == ".git":
+            roots.append(os.path.dirname(self.common_dir))
+        listed = os.path.join(self.common_dir, "worktrees")
+        for name in sorted(os.listdir(listed)) if os.path.isdir(listed) else ():
+            entry = os.path.join(listed, name)
+            root = os.path.dirname(_follow(entry, "gitdir"))
+            # A copied clone still lists the original's work trees, which do not point back at it.
+            if root and _git_dir(root) == entry:
+                roots.append(root)
+        return list(dict.fromkeys(roots))
+
+
+def find_project(named: str | None = None, start: str | None = None) -> Project:
+    """`named`, else LABBOOK_PROJECT, else `start` or the working directory; then the work tree around it."""
+    try:
+        given = named or os.environ.get("LABBOOK_PROJECT") or start or os.getcwd()
+    except FileNotFoundError:
+        raise ProjectError(f"The working directory has been deleted. {_HOW}") from None
+    folder = os.path.realpath(os.path.expanduser(given))
+    if not os.path.isdir(folder):
+        raise ProjectError(f"The project {given} is not a folder. {_HOW}")
+    home = os.path.realpath(os.path.expanduser("~"))
+    if _too_wide(folder, home):
+        raise ProjectError(f"{folder} is the home folder or the root, not a project. {_HOW}")
+    root = folder
+    # Stopping below home keeps a repository of dotfiles from swallowing every project.
+    while not _too_wide(root, home):
+        if _git_dir(root):
+            return Project(root)
+        root = os.path.dirname(root)
+    return Project(folder)
+
+
+def _too_wide(folder: str, home: str) -> bool:
+    return folder == home or folder == os.path.dirname(folder)
+
+
+def _git_dir(root: str) -> str:
+    found = os.path.join(root, ".git")
+    found = os.path.realpath(found) if os.path.isdir(found) else _follow(root, ".git")
+    return found if found and os.path.isfile(os.path.join(found, "HEAD")) else ""
+
+
+def _follow(folder: str, name: str) -> str:
+    """Where one of git's one-line pointer files leads, or "" if there is none."""
+    try:
+        with open(os.path.join(folder, name), "rb") as file:
+            target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
+    except OSError:
+        return ""
+    return os.path.realpath(os.path.join(folder, target)) if target else ""

@@ -1,0 +1,42 @@
+"""`python -m labbook.service ROOT`: become the clone's service, unless there is one.
+
+The door that started it reads one word from standard output: ready, taken, or what went wrong.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+
+def main() -> None:
+    # An orphan is not ended with the editor that happened to start it, and leaves it no zombie.
+    if hasattr(os, "fork") and os.fork():
+        os._exit(0)
+    # Background work holds the interpreter lock for this long whenever a call needs it back.
+    sys.setswitchinterval(0.0005)
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ[name] = "1"
+
+    from labbook.errors import LabbookError
+    from labbook.project import Project
+    from labbook.service.ownership import Ownership
+
+    project = Project(sys.argv[1])
+    try:
+        ownership = Ownership.claim(project)
+    except (OSError, LabbookError) as error:
+        sys.exit(f"{error}. Check that {project.store} can be written.")
+    if ownership is None:
+        print("taken")
+        return
+    print("ready", flush=True)
+    ownership.take_over_output()
+
+    from labbook.service.server import Server
+
+    Server(project, ownership).run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""What an operation is given: the caller's work tree, the memory, and a safe way to write."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from labbook.errors import InputError
+from labbook.notebook.check import History
+from labbook.notebook.components import file_of, normalize
+from labbook.notebook.memory import Memory, Work
+from labbook.notebook.text import plain
+from labbook.project import Project
+from labbook.redact import redact
+from labbook.store.records import Decision, Record, Session, Trial, order
+
+if TYPE_CHECKING:
+    from labbook.service.lab import Lab
+    from labbook.service.worktree import WorkTree
+
+R = TypeVar("R", bound=Record)
+
+REDACTED = "A secret was redacted before anything was stored."
+_CANDIDATES = 5
+
+
+class Context:
+    tree: WorkTree  # set by `locked`
+
+    def __init__(
+        self, lab: Lab, project: Project, request: str, session_id: int, progress: Callable[[int, int], None]
+    ) -> None:
+        self.lab, self.project, self.progress = lab, project, progress
+        self.session_id = session_id  # the caller's latest, which its door remembers
+        self.notes: list[str] = []
+        self._request = request
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self.lab.entered(self.project) as self.tree:
+            yield
+
+    @property
+    def memory(self) -> Memory:
+        return self.lab.memory
+
+    def clean(self, text: str, *, shorten: bool = True) -> str:
+        """Redact secrets, and shorten the paths that would give away a user's name."""
+        redacted = redact(text)
+        if redacted != text:
+            self.note(REDACTED)
+        if shorten:
+            places = [(root, ".") for root in sorted(self.lab.visible.trees, key=len, reverse=True)]
+            home = os.path.expanduser("~")
+            for path, short in (*places, (home, "~"), (os.path.realpath(home), "~")):
+                if len(path) > 1 and path in redacted:
+                    redacted = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-]|\.\w)", short, redacted)
+        return redacted
+
+    def component(self, spelling: str) -> str:
+        """The name under which a component is stored."""
+        roots = list(self.lab.visible.trees)
+        name = normalize(spelling, roots)
+        if os.path.isabs(name) or name.startswith("~/"):
+            # The project may have been reached through a symbolic link.
+            real = normalize(os.path.realpath(os.path.expanduser(name.replace("\0", ""))), roots)
+            name = name if os.path.isabs(real) else real
+        return self.clean(name if "::" in name else file_of(name, self.tree) or name)
+
+    def note(self, text: str) -> None:
+        if text and text not in self.notes:
+            self.notes.append(text)
+
+    def message(self, text: str) -> str:
+        return " ".join((text if text.endswith(".") or not self.notes else f"{text}.", *self.notes))
+
+    def draft(self, kind: type[R], *, shorten: bool = True, **values: Any) -> R:
+        cleaned = {k: self.clean(v, shorten=shorten) if isinstance(v, str) else v for k, v in values.items()}
+        return self.lab.draft(kind, self.tree, **cleaned)
+
+    def replayed(self, kind: type[R]) -> R | None:
+        """What an earlier try of this very call stored, if its answer was lost."""
+        record = self.lab.journal.written_for(self._request)
+        if isinstance(record, kind):
+            self.publish()
+            return record
+        return None
+
+    def commit(self, *records: Record) -> None:
+        self.lab.commit(records, self._request)
+        if not all(record.private for record in records):
+            self.publish(records)
+
+    def publish(self, fresh: Sequence[Record] = ()) -> None:
+        self.note(self.lab.publisher.publish(self.tree, self.memory, fresh))
+
+    def write(self, kind: type[R], **values: Any) -> R:
+        """Store one record, once, however often the call is tried."""
+        record = self.replayed(kind)
+        if record is None:
+            self.commit(record := self.draft(kind, **values))
+        return record
+
+    def find(self, kind: type[R], number: int, argument: str) -> list[R]:
+        """The records with this id, which is nearly always one."""
+        held = self.memory.by_id.get(number, [])
+        if found := [record for record in held if isinstance(record, kind)]:
+            return found
+        problem = (
+            f"is a {held[0].kind}"
+            if held
+            else "was forgotten"
+            if number in self.memory.forgotten
+            else "is unknown"
+        )
+        latest = (each for each in reversed(self.memory.records.values()) if isinstance(each, kind))
+        named = [f"#{each.id} ({_title(each)})" for each, _ in zip(latest, range(_CANDIDATES), strict=False)]
+        noun = kind.kind or "record"
+        offer = f"The latest {noun}s are {', '.join(named)}." if named else f"There is no {noun} yet."
+        raise InputError(f"{argument} #{number} {problem}. {offer} Nothing was stored.")
+
+    def work(self, session_id: int) -> Work:
+        """A session, even one known only by its trials."""
+        work = self.memory.works.get(session_id)
+        if work and work.trials:
+            return work
+        return self.memory.works[self.find(Session, session_id, "session_id")[0].id]
+
+    def history(self, component: str, names: Sequence[str]) -> History:
+        """The trials and standing decisions on these components, as the graph has them."""
+        memory = self.memory
+        edges = ("MODIFIES", "APPLIES_TO") if memory.decisions else ("MODIFIES",)
+        pairs = self.lab.graph.read(
+            memory, lambda graph: [p for edge in edges for p in graph.pointing_at(edge, names)]
+        )
+        records = sorted({memory.records[key] for key, _ in pairs}, key=order, reverse=True)
+        decisions = [each for each in records if isinstance(each, Decision) and memory.standing(each)]
+        return History(component, [each for each in records if isinstance(each, Trial)], decisions)
+
+
+def _title(record: Record) -> str:
+    named = (getattr(record, field, "") for field in ("name", "change_description", "decision"))
+    return plain(next(filter(None, named), record.kind), 60)

@@ -1,0 +1,155 @@
+"""Everything that the service owns for one clone, and the one way in which records get written."""
+
+from __future__ import annotations
+
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from labbook.notebook.memory import Memory
+from labbook.pace import Pace
+from labbook.project import Project
+from labbook.service.filemap import FileMap
+from labbook.service.projection import Projection
+from labbook.service.publish import Publisher
+from labbook.service.visible import Visible
+from labbook.service.worktree import WorkTree
+from labbook.settings import load_settings
+from labbook.store.journal import Journal
+from labbook.store.records import Record, make
+
+if TYPE_CHECKING:
+    from labbook.code.index import CodeIndex
+    from labbook.service.searches import Searches
+
+R = TypeVar("R", bound=Record)
+
+_FEW = 50  # more records than this are quicker to take in by starting afresh
+# A stranger's absurd clock must not push ours past the format's limit.
+_LAST_SANE_TICK = 2**52
+
+
+class Lab:
+    """All but `searches` and `pace` needs the lock, which `entered` takes."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.store = Path(project.store)
+        self.lock = threading.RLock()
+        self.pace = Pace()
+        self.journal = Journal(self.store)
+        self.visible = Visible(self.journal)
+        self.publisher = Publisher(self.journal, self.visible)
+        self.graph = Projection(self.store)
+        self._searches: Searches | None = None
+        self._tick = 0
+        self._mapped: tuple[Path, int] | None = None
+        self.visible.refresh(project)
+        self.refold()
+
+    @contextmanager
+    def entered(self, project: Project) -> Iterator[WorkTree]:
+        """Hold the lock, with the memory up to date."""
+        with self.pace.urgent(), self.lock:
+            if self.visible.refresh(project):
+                self.refold()
+            yield self.visible.trees[project.root]
+
+    @property
+    def searches(self) -> Searches:
+        """Made on first use: numpy and the model are slow to load, and a briefing needs neither."""
+        if self._searches is None:
+            from labbook.service.searches import Searches
+
+            with self.lock:
+                if self._searches is None:
+                    self._searches = Searches(
+                        self.store, load_settings(Path(self.project.root)).model, self.pace
+                    )
+                    self._searches.recall.want(self.memory.records.values())
+        return self._searches
+
+    def refold(self) -> None:
+        before = self.memory.records if self._searches else {}
+        self.memory: Memory = Memory(self.visible.records.values(), self.journal.records)
+        own = self.journal.records
+        seen = (
+            each.tick
+            for key, each in self.visible.records.items()
+            if each.tick < _LAST_SANE_TICK or key in own
+        )
+        self._tick = max(self._tick, max(seen, default=0))
+        if self._searches:
+            self._searches.recall.want(each for key, each in self.memory.records.items() if key not in before)
+
+    def draft(self, kind: type[R], tree: WorkTree, **values: Any) -> R:
+        """A record with its id, time and place. It is not stored until `commit`."""
+        now = time.time()
+        self._tick = max(self._tick + 1, int(now * 1000))
+        number = 0
+        while not number or number in self.memory.by_id or number in self.memory.forgotten:
+            number = 100_000_000 + secrets.randbelow(900_000_000)
+        at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        stamp = {"id": number, "at": at, "tick": self._tick, "clone": self.journal.clone}
+        return cast(R, make(kind, {**stamp, "branch": tree.git.head().branch, **values}))
+
+    def commit(self, records: Sequence[Record], request: str = "") -> None:
+        """Once the journal has the records they are safe; the rest only follows it."""
+        self.journal.append(records, request)
+        self.visible.records.update((record.key, record) for record in records)
+        if len(records) > _FEW or not all(self.memory.extend(record) for record in records):
+            self.refold()
+        if self._searches:
+            self._searches.recall.want(records)
+        self.graph.add(self.memory, records)
+
+    def map_files(self, tree: WorkTree, index: CodeIndex) -> None:
+        """Give the graph the files of the work tree that was scanned last."""
+        if self._mapped != (state := (tree.root, index.revision)):
+            self._mapped = state
+            tree.follow_renames()
+            self.graph.set_files(self.memory, FileMap(index.files(), tree))
+
+    def warm_up(self) -> None:
+        """Load what the first check will need, while nobody is waiting."""
+        with self.entered(self.project) as tree:
+            pass
+        self.pace.give_way()
+        with self.lock:
+            self.graph.sync(self.memory)
+        self.pace.give_way()
+        with self.lock:
+            tree.follow_renames()
+        self.pace.give_way()
+        self.searches.embedder.start()
+        if (self.store / "code").exists():
+            index = self.searches.code.tree(tree.root)
+            if index.files():
+                with self.lock:
+                    self.map_files(tree, index)
+        done = False
+        while not done:
+            self.pace.give_way()
+            with self.lock:
+                done = self.searches.recall.catch_up(self.memory, 200)
+
+    def rebuild(self) -> None:
+        """Throw every index away. The graph is built again now, the vectors in the background."""
+        if self._searches:
+            self._searches.close()
+            self._searches = self._mapped = None
+        for folder in ("lance", "code"):
+            shutil.rmtree(self.store / folder, ignore_errors=True)
+        self.graph.erase()
+        self.graph.sync(self.memory)
+
+    def close(self) -> None:
+        self.graph.close()
+        if self._searches:
+            self._searches.close()

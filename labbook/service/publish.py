@@ -1,0 +1,139 @@
+"""Brings a work tree's shared file and log up to date after a write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from labbook.errors import StoreError
+from labbook.notebook.log import render_log
+from labbook.notebook.memory import Memory
+from labbook.service.visible import Visible
+from labbook.service.worktree import WorkTree
+from labbook.settings import load_settings
+from labbook.store import shared
+from labbook.store.files import read_plain, replace_file
+from labbook.store.git import git_text
+from labbook.store.journal import Journal
+from labbook.store.records import Record, Tombstone
+
+_LOCAL_LOG = ".claude/labbook/experiment_log.md"
+_EXCLUDED = (
+    f"# labbook: share = false\n/{shared.LOG}\n/{_LOCAL_LOG}\n/.claude/experiment_log.legacy*.md\n".encode()
+)
+
+
+@dataclass(frozen=True)
+class _Published:
+    """While all of this still holds, a write only has to append."""
+
+    contents: shared.Contents
+    branch: str
+    visible: Memory
+    written: int  # how many records the journal held
+    memory: Memory
+
+
+class Publisher:
+    def __init__(self, journal: Journal, visible: Visible) -> None:
+        self._journal, self._visible = journal, visible
+        self._last: dict[Path, _Published] = {}
+
+    def publish(
+        self,
+        tree: WorkTree,
+        memory: Memory,
+        fresh: Sequence[Record],
+        *,
+        also: Iterable[Record] = (),
+        mend: bool = False,
+    ) -> str:
+        """Return "", or why the work tree was left alone. `mend` writes even in the middle of a merge."""
+        settings = load_settings(tree.root)
+        if settings.unreadable:
+            reason = " ".join(settings.problems)
+        elif link := tree.shared.link_in_the_way():
+            reason = f"{link} is a symbolic link, which labbook does not follow."
+        elif mend or not (reason := _git_in_the_way(tree)):
+            try:
+                if settings.share:
+                    self._share(tree, memory, fresh, list(also))
+                else:
+                    _keep_local(tree, memory)
+                return ""
+            except (OSError, StoreError) as error:
+                self._last.pop(tree.root, None)
+                reason = f"{error}."
+        return f"The log in the work tree was not updated: {reason} The next write catches up."
+
+    def _share(self, tree: WorkTree, memory: Memory, fresh: Sequence[Record], also: list[Record]) -> None:
+        files, branch, written = tree.shared, tree.git.head().branch, len(self._journal.records)
+        files.refresh(self._visible.records)
+        last = self._last.pop(tree.root, None)
+        now = (files.contents, branch, memory, written - len(fresh))
+        if last and not also and (last.contents, last.branch, last.visible, last.written) == now:
+            add = [record for record in fresh if not record.private]
+            files.update(add, ())
+            current = last.memory if all(last.memory.extend(record) for record in add) else None
+        else:
+            _exclude(tree, False)
+            files.update(*self._difference(tree, memory, branch, also))
+            current = None
+        current = current or Memory(files.contents.records.values())
+        files.ensure_attributes()
+        files.write_log(render_log(current))
+        self._last[tree.root] = _Published(files.contents, branch, memory, written, current)
+
+    def _difference(
+        self, tree: WorkTree, memory: Memory, branch: str, also: list[Record]
+    ) -> tuple[list[Record], set[str]]:
+        held, own = tree.shared.contents.records, self._journal.records
+        # A tombstone seen only in another work tree has not been reviewed, so it hides but does not erase.
+        trusted = (*own.values(), *held.values(), *self._visible.on_default_branch())
+        forgotten = {record.target_id for record in trusted if isinstance(record, Tombstone)}
+        drop = {key for key, record in held.items() if record.id in forgotten}
+        dropped = {held[key].id for key in drop}
+        chosen = {record.key for record in also}
+
+        def belongs(record: Record) -> bool:
+            erases_here = isinstance(record, Tombstone) and record.target_id in dropped
+            return erases_here or record.branch in (branch, "") or record.key in chosen
+
+        missing = (record for key, record in own.items() if key not in held and not record.private)
+        return [
+            each for each in missing if each.kind and each.id not in memory.forgotten and belongs(each)
+        ], drop
+
+
+def _git_in_the_way(tree: WorkTree) -> str:
+    if operation := tree.git.operation():
+        return f"a {operation} is in progress."
+    if tree.git.head().stashed & {shared.RECORDS, shared.LOG, shared.ATTRIBUTES}:
+        return "a stash made on this commit holds it, and would no longer apply."
+    return ""
+
+
+def _keep_local(tree: WorkTree, memory: Memory) -> None:
+    text = render_log(Memory(record for record in memory.records.values() if not record.private))
+    _exclude(tree, True)
+    # Git would show a change to a tracked file whatever the ignore rules say.
+    tracked = tree.project.git_dir and git_text(tree.root, "ls-files", "--", shared.LOG)
+    path = tree.root / (_LOCAL_LOG if tracked else shared.LOG)
+    if path.parent.is_symlink():
+        raise StoreError(f"{path.parent} is a symbolic link")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if tracked:
+        replace_file(path, text.encode())
+    else:
+        tree.shared.write_log(text)
+
+
+def _exclude(tree: WorkTree, wanted: bool) -> None:
+    if tree.project.common_dir:
+        path = Path(tree.project.common_dir, "info", "exclude")
+        rules = read_plain(path, 1 << 24) or b""
+        if wanted != (_EXCLUDED in rules):
+            path.parent.mkdir(exist_ok=True)
+            ending = b"" if rules.endswith(b"\n") or not rules else b"\n"
+            replace_file(path, rules + ending + _EXCLUDED if wanted else rules.replace(_EXCLUDED, b""))

@@ -1,0 +1,24 @@
+"""The parts of the service that need numpy, LanceDB and the model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from labbook.code.library import CodeLibrary
+from labbook.pace import Pace
+from labbook.service.recall import Recall
+from labbook.store.embedder import Embedder
+
+
+class Searches:
+    def __init__(self, store: Path, model: str, pace: Pace) -> None:
+        self.embedder = Embedder(model or None)
+        self.recall = Recall(store, self.embedder, pace)
+        self.code = CodeLibrary(store, self.embedder, pace)
+
+    def pending(self) -> int:
+        return self.recall.pending() + self.code.pending()
+
+    def close(self) -> None:
+        self.recall.close()
+        self.code.close()

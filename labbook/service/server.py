@@ -1,0 +1,155 @@
+"""The service's life: take calls until nobody needs it, then leave."""
+
+from __future__ import annotations
+
+import dataclasses
+import hmac
+import json
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from labbook.errors import InputError, LabbookError, ServiceError
+from labbook.project import Project
+from labbook.service.context import Context
+from labbook.service.lab import Lab
+from labbook.service.operations import OPERATIONS
+from labbook.service.ownership import Ownership
+from labbook.settings import load_settings
+
+_log = logging.getLogger(__name__)
+
+_LONGEST_REQUEST = 64 << 20
+_WATCH_SECONDS = 2.0
+_PROGRESS_SECONDS = 0.1
+
+
+class Server:
+    def __init__(self, project: Project, ownership: Ownership) -> None:
+        self._project, self._ownership = project, ownership
+        self._lab: Lab | None = None
+        self._failure: LabbookError = ServiceError("The service has not started.")
+        self._leaving = threading.Event()
+        self._clients: set[socket.socket] = set()
+        self._last_seen = time.monotonic()
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._leaving.set())
+        try:
+            self._lab = Lab(self._project)
+            threading.Thread(target=self._warm_up, args=(self._lab,), daemon=True).start()
+        except Exception as error:
+            self._failure = self._explain(error)
+        threading.Thread(target=self._accept, daemon=True).start()
+        idle_seconds = 60 * load_settings(Path(self._project.root)).idle_minutes
+        while not self._leaving.wait(_WATCH_SECONDS):
+            idle = not self._clients and time.monotonic() - self._last_seen > idle_seconds
+            if idle or self._lab is None or not self._ownership.holds():
+                break
+        self._leave()
+
+    def _leave(self) -> None:
+        try:
+            whole = self._ownership.holds()
+            self._leaving.set()
+            self._ownership.stop_listening()
+            # The lock is never given back, so no call can start while the indexes close.
+            if self._lab and self._lab.lock.acquire(timeout=10) and whole:
+                self._lab.close()
+        except Exception:
+            _log.exception("closing failed")
+        finally:
+            # Kuzu and ONNX Runtime can abort in their destructors while other threads live.
+            os._exit(0)
+
+    def _warm_up(self, lab: Lab) -> None:
+        try:
+            lab.warm_up()
+        except Exception:
+            _log.exception("warming up failed")
+
+    def _accept(self) -> None:
+        while not self._leaving.is_set():
+            try:
+                connection, _ = self._ownership.listener.accept()
+            except OSError:
+                time.sleep(0.1)
+                continue
+            self._clients.add(connection)
+            threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with (
+            suppress(OSError, ValueError, KeyError, TypeError),
+            connection,
+            connection.makefile("rb") as lines,
+        ):
+            while (line := lines.readline(_LONGEST_REQUEST)).endswith(b"\n"):
+                request = json.loads(line)
+                if not hmac.compare_digest(request["token"], self._ownership.token):
+                    break
+                if request["op"] == "stop" or not self._still_owner():
+                    self._leaving.set()
+                if self._leaving.is_set():
+                    # The caller learns that this process is gone when its connection ends with it.
+                    threading.Event().wait()
+                _send(connection, self._answer(request, connection))
+            if len(line) == _LONGEST_REQUEST:
+                while (rest := lines.readline(_LONGEST_REQUEST)) and not rest.endswith(b"\n"):
+                    pass
+                limit = f"The call is over the limit of {_LONGEST_REQUEST >> 20} MB. Send a summary."
+                _send(connection, {"error": limit, "kind": "InputError"})
+        self._clients.discard(connection)
+        self._last_seen = time.monotonic()
+
+    def _still_owner(self) -> bool:
+        if self._lab is None:
+            return True
+        with self._lab.lock:
+            return self._ownership.holds() and not self._lab.journal.changed_behind_us()
+
+    def _answer(self, request: dict[str, Any], connection: socket.socket) -> dict[str, Any]:
+        next_report = 0.0
+
+        def progress(done: int, total: int) -> None:
+            nonlocal next_report
+            if time.monotonic() >= next_report or done == total:
+                next_report = time.monotonic() + _PROGRESS_SECONDS
+                with suppress(OSError):
+                    _send(connection, {"progress": [done, total]})
+
+        try:
+            if self._lab is None:
+                raise self._failure
+            operation = OPERATIONS.get(request["op"])
+            if operation is None:
+                raise InputError(
+                    f"There is no operation {request['op']!r}. Upgrade labbook, or run `labbook stop`."
+                )
+            project = Project(request["root"])
+            context = Context(self._lab, project, request.get("key", ""), request.get("session", 0), progress)
+            return {"result": operation.run(context, request["args"]), "session": context.session_id}
+        except Exception as error:
+            known = self._explain(error)
+            return {"error": str(known), "kind": type(known).__name__}
+
+    def _explain(self, error: Exception) -> LabbookError:
+        if isinstance(error, LabbookError):
+            return error
+        _log.error("a call failed", exc_info=error)
+        log = self._ownership.store / "service.log"
+        return ServiceError(f"labbook failed ({error!r:.300}). See {log}; `labbook rebuild` may help.")
+
+
+def _send(connection: socket.socket, message: dict[str, Any]) -> None:
+    connection.sendall(json.dumps(message, default=_fields).encode() + b"\n")
+
+
+def _fields(result: Any) -> dict[str, Any]:
+    return {each.name: getattr(result, each.name) for each in dataclasses.fields(result)}

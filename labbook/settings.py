@@ -1,0 +1,80 @@
+"""Optional settings, from the user's config folder and the repository's `.claude/labbook.toml`."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from labbook.store.files import Signature, as_utf8, read_plain, signature
+
+REPOSITORY_FILE = ".claude/labbook.toml"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A repository's file may set only the fields marked so: it must not choose what is fetched or run."""
+
+    share: bool = field(default=True, metadata={"repository": True})
+    model: str = ""
+    idle_minutes: float = 10.0
+    problems: tuple[str, ...] = ()
+    unreadable: bool = False  # a file may say `share = false`, so nothing is published
+
+
+_FIELDS = {each.name: each for each in fields(Settings) if each.name not in ("problems", "unreadable")}
+_KINDS = {bool: "true or false", str: "text in quotes", float: "a number", int: "a whole number"}
+
+
+def user_file() -> Path:
+    return platformdirs.user_config_path("labbook") / "config.toml"
+
+
+def load_settings(root: Path) -> Settings:
+    user, repository = user_file().resolve(), root / REPOSITORY_FILE
+    return _load(
+        user, signature(user), repository, None if repository.parent.is_symlink() else signature(repository)
+    )
+
+
+@lru_cache(maxsize=16)
+def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: Signature) -> Settings:
+    values: dict[str, Any] = {}
+    problems: list[str] = []
+    for path, seen in ((user, user_seen), (repository, repository_seen)):
+        data = read_plain(path, 1 << 20) if seen else b""
+        try:
+            if data is None:
+                raise ValueError("it is a link or not a plain file")
+            table = tomllib.loads("\n".join(as_utf8(data).decode("utf-8", "replace").splitlines()))
+        except (ValueError, RecursionError) as error:
+            problems.append(f"{path} cannot be read ({error}). Mend or delete it.")
+            values["unreadable"] = True
+            continue
+        for name, value in table.items():
+            if problem := _problem(name, value, in_repository=path is repository):
+                problems.append(f"{path}: {problem}")
+                if name == "share":
+                    values["unreadable"] = True
+            else:
+                values[name] = value
+    return Settings(**values, problems=tuple(problems))
+
+
+def _problem(name: str, value: object, in_repository: bool) -> str:
+    known = _FIELDS.get(name)
+    if known is None:
+        close = difflib.get_close_matches(name.lower(), _FIELDS, 1)
+        return f"there is no setting {name!r}. Use {close[0] if close else 'one of ' + ', '.join(_FIELDS)}."
+    if in_repository and not known.metadata.get("repository"):
+        return f"{name} is ignored in a repository. Set it in {user_file()}."
+    kind = type(known.default)
+    if type(value) is not kind and not (kind is float and type(value) is int):
+        return f"{name} must be {_KINDS[kind]}."
+    choices = known.metadata.get("choices")
+    return f"{name} must be one of {', '.join(choices)}." if choices and value not in choices else ""

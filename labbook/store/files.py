@@ -1,0 +1,106 @@
+"""File handling that the rest of the store shares."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+from pathlib import Path
+
+Signature = tuple[int, int, int, int] | None
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+def schema_file(name: str) -> Path:
+    """The wheel holds schema/ inside the package; a checkout has it beside the package."""
+    inside = _PACKAGE / "schema" / name
+    return inside if inside.exists() else _PACKAGE.parent / "schema" / name
+
+
+def signature(path: str | Path) -> Signature:
+    """Changes whenever the file does, at the price of one system call."""
+    try:
+        found = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def read_plain(path: str | Path, most: int) -> bytes | None:
+    """Up to `most` bytes of a regular file; None for a link, a pipe or no file at all."""
+    try:
+        with open(os.open(path, os.O_RDONLY | _OPEN_FLAGS), "rb") as file:
+            found = os.fstat(file.fileno())
+            return file.read(min(most, found.st_size)) if stat.S_ISREG(found.st_mode) else None
+    except (OSError, ValueError):
+        return None
+
+
+def read_inside(root: Path, relative: str, most: int) -> bytes | None:
+    """Like `read_plain`, for a path from a record, which must not lead out of the project."""
+    try:
+        path = os.path.realpath(root / relative)
+    except ValueError:
+        return None
+    return read_plain(path, most) if path.startswith(f"{root}{os.sep}") else None
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Undo the byte order mark or UTF-16 that Windows editors and shells save."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
+    """Readers see the old file or the new one. A link in its place is replaced, not followed."""
+    # One fixed name, so that a kill leaves no litter beyond the next write.
+    scratch = path.with_name(f".{path.name}.tmp")
+    scratch.unlink(missing_ok=True)
+    try:
+        with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _OPEN_FLAGS, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(scratch, path)
+    except OSError:
+        scratch.unlink(missing_ok=True)
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def append_lines(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
+    """Append whole lines or nothing, after closing a torn last line."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | _OPEN_FLAGS, mode)
+    try:
+        size = os.lseek(descriptor, 0, os.SEEK_END)
+        if size:
+            os.lseek(descriptor, size - 1, os.SEEK_SET)
+            if os.read(descriptor, 1) != b"\n":
+                data = b"\n" + data
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+            if durable:
+                os.fsync(descriptor)
+        except OSError:
+            os.ftruncate(descriptor, size)
+            raise
+    finally:
+        os.close(descriptor)
+    if durable and not size:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,89 @@
+"""The journal: every record that this clone wrote, on disk before its writer gets an answer."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import orjson
+
+from labbook.errors import StoreError
+from labbook.store.files import append_lines, replace_file, signature
+from labbook.store.records import DamagedLine, Record, from_json, load_json
+
+JOURNAL = "journal.jsonl"
+_REQUEST = b',"request":'
+
+
+class Journal:
+    def __init__(self, store: Path) -> None:
+        self.path = store / JOURNAL
+        self.records: dict[str, Record] = {}
+        self.damage: list[str] = []
+        self._by_request: dict[str, Record] = {}
+        try:
+            self._read()
+            self.clone = self._clone_id(store / "clone")
+        except OSError as error:
+            raise StoreError(
+                f"Cannot open the store {store}: {error.strerror}. Check its permissions."
+            ) from error
+
+    def changed_behind_us(self) -> bool:
+        return signature(self.path) != self._signature
+
+    def written_for(self, request: str) -> Record | None:
+        """The record that an earlier try of this request stored."""
+        return self._by_request.get(request)
+
+    def append(self, records: Sequence[Record], request: str = "") -> None:
+        suffix = _REQUEST + orjson.dumps(request) + b"}\n" if request else b"}\n"
+        data = b"".join(record.line[:-1] + suffix for record in records)
+        self._write(lambda: append_lines(self.path, data, durable=True, mode=0o600))
+        for record in records:
+            self._hold(record, request)
+
+    def erase(self, ids: set[int]) -> None:
+        """Rewrite the journal without these records. Lines that cannot be read stay as they are."""
+        marks = [b'"id":%d,' % number for number in ids]
+        lines = self.path.read_bytes().splitlines(keepends=True)
+        kept = b"".join(line for line in lines if not any(mark in line for mark in marks))
+        self._write(lambda: replace_file(self.path, kept, durable=True, mode=0o600))
+        for key in [key for key, record in self.records.items() if record.id in ids]:
+            del self.records[key]
+        self._by_request = {key: record for key, record in self._by_request.items() if record.id not in ids}
+
+    def _write(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write {self.path}: {error.strerror}. Nothing was stored; "
+                "free some space or mend the folder's permissions, then try again."
+            ) from error
+        finally:
+            self._signature = signature(self.path)
+
+    def _hold(self, record: Record, request: str) -> None:
+        self.records[record.key] = record
+        if request:
+            self._by_request[request] = record
+
+    def _read(self) -> None:
+        self._signature = signature(self.path)
+        for number, line in enumerate(self.path.read_bytes().splitlines() if self._signature else (), 1):
+            try:
+                body = load_json(line)
+                request = body.pop("request", "")
+                self._hold(from_json(body, orjson.dumps(body) if request else line.strip()), str(request))
+            except DamagedLine as error:
+                if line.strip():
+                    self.damage.append(f"line {number}: {error}")
+
+    def _clone_id(self, path: Path) -> str:
+        clone = path.read_text("ascii", "replace").strip() if path.exists() else ""
+        if len(clone) != 8 or set(clone) - set("0123456789abcdef"):
+            clone = secrets.token_hex(4)
+            replace_file(path, clone.encode(), mode=0o600)
+        return clone

@@ -1,0 +1,168 @@
+"""The records that make up a notebook, and their one-line JSON form (schema/record.schema.json)."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar
+
+import jsonschema_rs
+import orjson
+
+from labbook.store.files import schema_file
+
+FORMAT = 1
+LONGEST_LINE = 2_000_000
+FAILED = ("failure", "reverted")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Record:
+    """Never changed once written. A kind that this version does not know is a bare Record."""
+
+    kind: ClassVar[str] = ""
+
+    key: str  # a digest of the content: ids are random, so two records may share one
+    line: bytes = field(repr=False)
+    id: int = 0
+    at: str = ""
+    tick: int = 0  # milliseconds, but always above those of the records that the writer had seen
+    clone: str = ""
+    branch: str = ""
+    private: bool = False
+    origin: str = ""  # where an imported record came from
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Session(Record):
+    kind: ClassVar[str] = "session"
+
+    name: str
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Status(Record):
+    kind: ClassVar[str] = "status"
+
+    session_id: int
+    status: str
+    resolution: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Trial(Record):
+    kind: ClassVar[str] = "trial"
+
+    component: str
+    change_description: str
+    outcome: str
+    session_id: int = 0
+    component_type: str = "file"
+    rationale: str = ""
+    error_summary: str = ""
+    key_learning: str = ""
+    related_trial_id: int = 0
+    commit: str = ""
+    file_hash: str = ""
+    file_sketch: str = ""
+    files: Sequence[str] = ()  # further files that the change touched
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILED
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Decision(Record):
+    kind: ClassVar[str] = "decision"
+
+    decision: str
+    rationale: str = ""
+    session_id: int = 0
+    component: str = ""
+    supersedes_id: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Fact(Record):
+    kind: ClassVar[str] = "fact"
+
+    name: str
+    value: str = ""
+    category: str = "general"
+    removed: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Tombstone(Record):
+    kind: ClassVar[str] = "tombstone"
+
+    target_id: int
+
+
+class DamagedLine(ValueError):
+    """A line that is not a record."""
+
+
+_KINDS: dict[str, type[Record]] = {
+    kind.kind: kind for kind in (Session, Status, Trial, Decision, Fact, Tombstone)
+}
+_DEFAULTS = {
+    kind: {each.name: each.default for each in fields(kind) if each.name not in ("key", "line")}
+    for kind in _KINDS.values()
+}
+
+
+def order(record: Record) -> tuple[int, int, str]:
+    return record.tick, record.id, record.key
+
+
+def make(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """Build a record through the reader, so that nothing is written that could not be read back."""
+    defaults = _DEFAULTS[kind]
+    given = {k: v for k, v in values.items() if defaults[k] is MISSING or (v and v != defaults[k])}
+    body = {"v": FORMAT, "kind": kind.kind, **given}
+    return from_json(body, orjson.dumps(body))
+
+
+def load_json(line: bytes) -> dict[str, Any]:
+    if len(line) > LONGEST_LINE:
+        raise DamagedLine(f"longer than {LONGEST_LINE:,} bytes")
+    try:
+        body = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        conflict = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"))
+        raise DamagedLine("a conflict marker" if conflict else "not whole JSON") from None
+    if not isinstance(body, dict) or type(body.get("v")) is not int or not isinstance(body.get("kind"), str):
+        raise DamagedLine("not a labbook record")
+    return body
+
+
+def from_json(body: dict[str, Any], line: bytes) -> Record:
+    try:
+        key = hashlib.blake2b(orjson.dumps(body, option=orjson.OPT_SORT_KEYS), digest_size=10).hexdigest()
+    except orjson.JSONEncodeError:
+        raise DamagedLine("nested too deeply") from None
+    kind = _KINDS.get(body["kind"])
+    if kind is None or body["v"] > FORMAT:
+        return Record(key=key, line=line, private=body.get("private") is True)
+    try:
+        _validator(kind.kind)(body)
+    except jsonschema_rs.ValidationError as error:
+        place = ".".join(map(str, error.instance_path)) or "a required field"
+        raise DamagedLine(f"{place} breaks the record schema") from None
+    known = _DEFAULTS[kind]
+    # JSON Schema counts 1.0 as an integer.
+    values: dict[str, Any] = {k: int(v) if type(v) is float else v for k, v in body.items() if k in known}
+    return kind(key=key, line=line, **values)
+
+
+@cache
+def _validator(kind: str) -> Callable[[Any], None]:
+    """One kind's branch of the schema, since trying every branch on every line is slow."""
+    schema = orjson.loads(schema_file("record.schema.json").read_bytes())
+    del schema["oneOf"]
+    return jsonschema_rs.validator_for({**schema, "$ref": f"#/$defs/{kind}"}).validate
