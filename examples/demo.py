@@ -1,0 +1,181 @@
+"""An agent fails, loses its context, and is warned before it fails the same way again.
+
+The agent is this script. The server, the MCP client, the edits and the test runs are real; the code base is
+a scratch copy of click's sources. Run it with scripts/demo.
+"""
+
+import argparse
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import anyio
+import click
+from mcp import Client, StdioServerParameters
+
+LABBOOK = [sys.executable, "-m", "labbook"]
+# Neither variable may send the demo's writes to another project.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "LABBOOK_PROJECT" and not k.startswith("GIT_")}
+FILE = "click/types.py"
+COMPONENT = f"{FILE}::BoolParamType.convert"
+TEST = """\
+import click
+
+for word, wanted in (("enabled", True), ("off", False)):
+    got = click.BOOL.convert(word, None, None)
+    assert got is wanted, f"{word!r} became {got}"
+"""
+
+
+def step(title):
+    click.secho(f"\n{title}", bold=True)
+
+
+def show(text, most=40):
+    lines = [line for line in text.splitlines() if line.strip()]
+    for line in lines[:most]:
+        click.echo(textwrap.fill(line, 110, initial_indent="   ", subsequent_indent="     "))
+    if len(lines) > most:
+        click.echo(f"   [{len(lines) - most} more lines]")
+
+
+def run(root, *command, check=True):
+    return subprocess.run(
+        command, cwd=root, env=ENVIRONMENT, capture_output=True, encoding="utf-8", timeout=600, check=check
+    )
+
+
+def connect(root):
+    return Client(
+        StdioServerParameters(command=LABBOOK[0], args=[*LABBOOK[1:], "mcp"], cwd=root, env=ENVIRONMENT)
+    )
+
+
+async def call(client, tool, /, **arguments):
+    result = await client.call_tool(tool, arguments, read_timeout_seconds=180)
+    text = result.content[0].text
+    if result.is_error:
+        raise RuntimeError(f"{tool} failed: {text}")
+    return json.loads(text) if text.startswith("{") else text
+
+
+def make_project(root):
+    shutil.copytree(Path(click.__file__).parent, root / "click", ignore=shutil.ignore_patterns("__pycache__"))
+    (root / "test_bool.py").write_text(TEST, encoding="utf-8")
+    run(root, "git", "init", "-q")
+    run(root, "git", "add", ".")
+
+
+def try_edit(root, statement):
+    """Put `statement` first in BoolParamType.convert, and run the test. Return its error, or ""."""
+
+    def named(parent, name):
+        return next(node for node in parent.body if getattr(node, "name", "") == name)
+
+    source = (root / FILE).read_text(encoding="utf-8")
+    first = named(named(ast.parse(source), "BoolParamType"), "convert").body[0]
+    lines = source.splitlines(keepends=True)
+    lines.insert(first.lineno - 1, f"{' ' * first.col_offset}{statement}\n")
+    (root / FILE).write_text("".join(lines), encoding="utf-8")
+    done = run(root, sys.executable, "-B", "-E", "test_bool.py", check=False)
+    error = done.stderr.splitlines()[-1] if done.returncode else ""
+    show(f"edit {FILE}:{first.lineno}  + {statement}\npython test_bool.py  -> {error or 'passed'}")
+    return error
+
+
+async def first_conversation(client, root):
+    step('1. The task: click.BOOL should accept "enabled". The first try fails, and is logged and undone.')
+    session = await call(client, "start_session", name='Accept "enabled" as a boolean')
+    await call(client, "log_env_fact", key="test command", value="python test_bool.py", category="cli")
+    error = try_edit(root, "return bool(value)")
+    assert error, "the first try should have failed"
+    trial = await call(
+        client,
+        "log_trial",
+        component=COMPONENT,
+        change_description="Return bool(value) instead of looking the word up",
+        outcome="failure",
+        error_summary=error,
+        key_learning="Every non-empty string is truthy, so the words for false need the lookup",
+    )
+    show(trial["message"])
+    run(root, "git", "checkout", "--", FILE)
+    return session["session_id"]
+
+
+async def second_conversation(client, root, session_id):
+    step("3. get_briefing gives the new conversation its bearings.")
+    show(await call(client, "get_briefing"))
+
+    proposal = "Just return bool(value) instead of looking up the word"
+    step(f'4. check_before_change("types.py", "{proposal}")')
+    warning = await call(client, "check_before_change", component="types.py", proposed_change=proposal)
+    show(warning)
+    assert warning.startswith("REPEAT"), "the repeat should have been recognised"
+    failure = int(re.search(r"#(\d{9})", warning)[1])
+
+    query = "convert a string to a boolean"
+    step(f'5. search_code("{query}") finds the place, and what was tried there.')
+    show(await call(client, "search_code", query=query, limit=1), most=12)
+
+    step("6. Another approach works.")
+    error = try_edit(root, 'value = "true" if value == "enabled" else value')
+    assert not error, "the second try should have passed"
+    await call(
+        client,
+        "log_trial",
+        session_id=session_id,
+        component=COMPONENT,
+        change_description='Map "enabled" to "true" before the lookup',
+        outcome="success",
+        related_trial_id=failure,
+    )
+    await call(
+        client,
+        "log_decision",
+        decision="Booleans come from a fixed list of words",
+        rationale="A typo must be an error, and must not count as true",
+        component=FILE,
+    )
+    await call(client, "resolve_session", session_id=session_id, resolution='"enabled" is an alias of "true"')
+
+
+async def demo(root):
+    async with connect(root) as client:
+        session_id = await first_conversation(client, root)
+    step("2. A restart: the client, the MCP server and the service all end.")
+    show(run(root, *LABBOOK, "stop").stdout)
+    async with connect(root) as client:
+        await second_conversation(client, root, session_id)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--save-log", type=Path, metavar="FILE", help="keep a copy of the experiment log")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="labbook-demo-") as scratch:
+        root = Path(scratch)
+        make_project(root)
+        click.echo("labbook in a scratch copy of click's sources. The first run downloads the model.")
+        if run(root, *LABBOOK, "install", check=False).returncode:
+            click.echo("The model could not be loaded, so matching is by keyword.")
+        try:
+            anyio.run(demo, root)
+        finally:
+            run(root, *LABBOOK, "stop")
+        step("7. .claude/experiment_log.md, ready to commit with the fix.")
+        log = root / ".claude" / "experiment_log.md"
+        show(log.read_text(encoding="utf-8"))
+        if options.save_log:
+            shutil.copyfile(log, options.save_log)
+
+
+if __name__ == "__main__":
+    main()
