@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
 
@@ -15,6 +17,7 @@ def install(gpu: bool, model: str | None) -> None:
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
     from labbook.errors import LabbookError
+    from labbook.settings import load_settings
     from labbook.store import gpu as cuda
     from labbook.store.embedder import Embedder
 
@@ -27,7 +30,7 @@ def install(gpu: bool, model: str | None) -> None:
             raise click.ClickException(str(error)) from error
         click.echo(f"The GPU build of ONNX Runtime is in {folder}. Delete that folder to undo this.")
 
-    embedder = Embedder(model)
+    embedder = Embedder(model or load_settings(Path.cwd()).model or None)
     columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)

@@ -25,7 +25,8 @@ from statistics import mean, median
 
 from mcp import Client, StdioServerParameters
 
-LABBOOK = [sys.executable, "-m", "labbook"]
+# Without -P, a corpus's own http.py would shadow the standard library's.
+LABBOOK = [sys.executable, "-P", "-m", "labbook"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline_search.py"))]
 # Some labelled files are larger than the default limit.
 WHOLE = {"max_file_size_kb": 1024}

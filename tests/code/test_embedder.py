@@ -55,6 +55,7 @@ def hub(model_folder):
 def install(hub, tmp_path):
     environment = os.environ | {
         "XDG_CACHE_HOME": str(tmp_path),
+        "XDG_CONFIG_HOME": str(tmp_path),
         "HF_HOME": str(tmp_path / "hf"),
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
         "NO_PROXY": "127.0.0.1",
