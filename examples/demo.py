@@ -38,12 +38,9 @@ def step(title):
     click.secho(f"\n{title}", bold=True)
 
 
-def show(text, most=40):
-    lines = [line for line in text.splitlines() if line.strip()]
-    for line in lines[:most]:
+def show(text):
+    for line in filter(str.strip, text.splitlines()):
         click.echo(textwrap.fill(line, 110, initial_indent="   ", subsequent_indent="     "))
-    if len(lines) > most:
-        click.echo(f"   [{len(lines) - most} more lines]")
 
 
 def run(root, *command, check=True):
@@ -123,7 +120,8 @@ async def second_conversation(client, root, session_id):
 
     query = "convert a string to a boolean"
     step(f'5. search_code("{query}") finds the place, and what was tried there.')
-    show(await call(client, "search_code", query=query, limit=1), most=12)
+    found = await call(client, "search_code", query=query, limit=1)
+    show(re.sub(r"(```python\n(?:.*\n){3})(?s:.+?)(```)", r"\1        [...]\n\2", found))
 
     step("6. Another approach works.")
     error = try_edit(root, 'value = "true" if value == "enabled" else value')

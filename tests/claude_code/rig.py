@@ -87,6 +87,13 @@ class Rig:
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(settings), encoding="utf-8")
 
+    def trust(self):
+        """Record a yes to the folder trust dialog, which only a terminal shows."""
+        path = self.config / ".claude.json"
+        state = json.loads(path.read_bytes()) if path.exists() else {}
+        state.setdefault("projects", {}).setdefault(str(self.project), {})["hasTrustDialogAccepted"] = True
+        path.write_text(json.dumps(state), encoding="utf-8")
+
     def claude(self, *arguments, cwd=None):
         seen = len(self.api.log)
         done = subprocess.run(

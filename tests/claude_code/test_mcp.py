@@ -23,6 +23,7 @@ def answer(request, number):
 
 @pytest.mark.parametrize("scope", [(), ("-s", "user")], ids=["local", "user"])
 def test_the_added_server_is_connected(rig, scope):
+    rig.trust()  # Elsewhere, `mcp list` does not start a server of the user's scope.
     rig.claude("mcp", "add", *scope, "labbook", "--", "labbook", "mcp")
     [line] = [each for each in rig.claude("mcp", "list").stdout.splitlines() if each.startswith("labbook:")]
     assert line.endswith(" Connected")
