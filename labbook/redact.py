@@ -10,7 +10,8 @@ import re
 
 MARK = "[REDACTED]"
 
-_START = r"(?<![A-Za-z0-9])"
+# A token starts a word, or follows an escape: a literal \n, a %3D or a terminal's colour code.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
 # Issuers' formats, each behind the literal clues that any match must contain.
 _TOKENS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}+"),
@@ -39,9 +40,30 @@ _PEM = (
     rf"-----BEGIN {_PEM_LABEL}(?:(?:[^-]|-(?!----))*+-----END {_PEM_LABEL}"
     r"|(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{8,}+)*+)"
 )
-_URL_PASSWORD = r"(://[^\s:/@]{0,200}:)(?!\d{1,5}[/?#])([^\s\"'<>]{1,200})(?=@[\w\[$<{])"
+_URL_PASSWORD = r"(://[^\s:/]{0,200}+:)(?!\d{1,5}[/?#,;])([^\s\"'<>]{1,200})(?=@[\w\[$<{])"
 _HEADER = r"(?i)(\bbearer +|authorization[\"']?[:=] *[\"']?(?:basic|token|bearer) +)([\w.~+/=-]{8,}+)"
 _LOGIN = r"((?<!\S)(?:-u|--user)[ =][\"']?[\w.@-]{1,64}:)(?!\d+\b)([^\s\"']{3,}+)"
+
+# Places that hold a secret if what stands there looks like one. The clues are in lower case.
+_PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
+    (("bearer ", "authorization"), _HEADER),
+    (("://",), r"(https?://)([\w-]{20,200}+)(?=@\w)"),
+    (("sig=", "signature="), r"(?i)([?&](?:sig|[\w-]{0,10}signature)=)([\w%+/=-]{16,}+)"),
+    (("cookie",), r"(?i)(\b[\w.-]{0,20}?(?:session|sessid|sid|auth)\w{0,10}=)([\w%.+/=-]{16,}+)"),
+    (("password ", "passphrase "),
+     r"(?i)(\bpass(?:word|phrase) (?:is|was|to) [\"'`]?)([\w!@#$%^&*+]++)(?![.(/-]\w)"),
+    (("token_", "secret_", "key_", "password_"),
+     r"((?:TOKEN|SECRET|KEY|PASSWORD)(?:_[A-Z0-9]{1,12}){1,2}=[\"']?)((?=[\w+=-]{16})[\w+/=-]++)"),
+)  # fmt: skip
+# Places that hold nothing but a password.
+_PASSWORD_PLACES: tuple[tuple[tuple[str, ...], str], ...] = (
+    (("curl ",), _LOGIN),
+    (("mysql", "mariadb"), r"(\b(?:mysql|mariadb)[\w-]{0,10}(?: [^\s|;&]{1,80}+){0,8}? -p[\"']?)([^\s\"']{3,}+)"),
+    (("sshpass ",), r"(\bsshpass -p ?[\"']?)([^\s\"']++)"),
+    (("password>", "secret>", "token>", "key>"),
+     r"(?i)(<\w{0,20}?(?:password|secret|token|api_?key)>)([^\s<]++)(?=</)"),
+    (("identified by ", "password '"), r"((?:(?i:identified by)|PASSWORD) ')([^'\n]{1,200}+)(?=')"),
+)  # fmt: skip
 
 _NAME_CLUES = ("pass", "pwd", "secret", "token", "key", "credential")
 _PASSWORD_NAME = r"password|passwd|passphrase|(?<=[_-])(?:pass|pwd)|(?<=;)pwd"
@@ -49,14 +71,20 @@ _SECRET_NAME = (
     rf"(?i:{_PASSWORD_NAME}|secret|token|credentials?|secret_key_base"
     r"|(?:api|access|secret|private|auth|account|signing|encryption|master|license)[_-]?key)|(?<=[A-Z]_)KEY"
 )
-_VALUE = r"\\\"[^\"\\\n]{1,4096}\\\"|\"[^\"\n]{1,4096}\"|'[^'\n]{1,4096}'|[\"'`]?[^\s\"'`]++"
-_ASSIGNMENT = rf"({_SECRET_NAME})(\\?[\"']?\]?[ \t]{{0,8}}(?::=|=>|=(?!=)|:(?!:))[ \t]{{0,8}})({_VALUE})"
+_VALUE = r"\\\"[^\"\\\n]{1,4096}\\\"|\"(?:[^\"\\\n]|\\.){1,4096}+\"|'[^'\n]{1,4096}'|[\"'`]?[^\s\"'`]++"
+# The name may be quoted, subscripted, set in Markdown or given a type.
+_SIGN = (
+    r"(?:\*\*|`|\\?[\"']?\]?)(?:: ?&?(?i:str|string)(?= ?=))?"
+    r"[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?)[ \t]{0,8}"
+)
+_ASSIGNMENT = rf"({_SECRET_NAME})({_SIGN})({_VALUE})"
 _FLAG = rf"(?<!\S)(--[\w-]{{0,30}}?(?:{_SECRET_NAME}))( )({_VALUE})"
 # Says where a secret is, or stands in for one, without being one.
 _REFERENCE = (
     r"(?i:none|null|nil|true|false|yes|no|on|off|undefined|str|string|required|\*+|x+|\.+|\d{1,3})$"
-    r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|<|\{|\[|op://|vault:|env:|~/|\.{0,2}/[a-z._-]+(?:/|$)"
-    r"|[A-Z]+(?:_[A-Z]+)+$"
+    r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|op://|vault:|env:|~/|\.env\b|[A-Z]+(?:_[A-Z]+)+$"
+    r"|[<{\[](?![^\s<>{}\[\]()\"':,.]*\d[^\s<>{}\[\]()\"':,.]*$)"
+    r"|(?![A-Za-z0-9/+]{40}$)\.{0,2}/[a-z._-]+(?:/|$)"
 )
 _CODE = r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$"
 
@@ -74,11 +102,11 @@ def redact(text: str) -> str:
             text = re.sub(_START + pattern, MARK, text)
     if "://" in text and "@" in text:
         text = re.sub(_URL_PASSWORD, _hide_password, text)
-    if "curl " in text:
-        text = re.sub(_LOGIN, _hide_password, text)
     lower = text.lower()
-    if "bearer " in lower or "authorization" in lower:
-        text = re.sub(_HEADER, lambda found: found[1] + MARK if _looks_random(found[2]) else found[0], text)
+    for places, hide in ((_PASSWORD_PLACES, _hide_password), (_PLACES, _hide_random)):
+        for clues, pattern in places:
+            if any(clue in lower for clue in clues):
+                text = re.sub(pattern, hide, text)
     if any(clue in lower for clue in _NAME_CLUES):
         text = re.sub(_ASSIGNMENT, _hide_assigned, text)
         if "--" in text:
@@ -96,6 +124,10 @@ def redact_named(name: str, value: str) -> str:
 
 def _hide_password(found: re.Match[str]) -> str:
     return found[0] if re.match(_REFERENCE, found[2]) else found[1] + MARK
+
+
+def _hide_random(found: re.Match[str]) -> str:
+    return _hide_password(found) if _looks_random(found[2]) else found[0]
 
 
 def _hide_assigned(found: re.Match[str]) -> str:
@@ -120,6 +152,11 @@ def _hide_plainly(found: re.Match[str]) -> str:
 
 def _is_secret(name: str, sign: str, value: str, quoted: bool) -> bool:
     password = "pass" in name.lower() or "pwd" in name.lower()
+    # These names also hold counts and identifiers, as in MAX_TOKEN=4096 and PRIMARY_KEY=user_id_2.
+    if name == "TOKEN" and re.fullmatch(r"\d{1,7}", value):
+        return False
+    if name in ("token", "KEY") and re.fullmatch(r"[a-z]+(?:_(?:[a-z]+|v?\d))+", value):
+        return False
     if name == "KEY":
         return _looks_random(value) and not re.match(_CODE, value)
     if quoted:

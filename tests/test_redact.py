@@ -1,0 +1,128 @@
+"""Every secret here is made up, and put together from pieces so that no scanner takes it for real."""
+
+import pytest
+
+from labbook.redact import MARK, redact, redact_named
+
+RANDOM = "q7Zk" + "2mXv9Lp4Rt8Wn3Bc6Yh1Jd5Fs0Ga7Ke2"
+PASSWORD = "hunter" + "2x"
+TOKENS = [
+    *(prefix + RANDOM for prefix in ("gh" + "p_", "github_" + "pat_", "gl" + "pat-", "sk-" + "ant-api03-")),
+    *(
+        prefix + RANDOM
+        for prefix in ("s" + "k-", "sk_" + "live_", "AI" + "za", "xo" + "xb-", "np" + "m_", "h" + "f_")
+    ),
+    "AK" + "IA" + RANDOM[:16].upper(),
+    ".".join(("ey" + "J" + RANDOM, RANDOM, RANDOM)),
+]
+
+
+def pem(ending=True):
+    label = "RSA PRIVATE " + "KEY-----"
+    return f"-----BEGIN {label}\n{RANDOM}\n{RANDOM}\n" + (f"-----END {label}" if ending else "")
+
+
+@pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:6])
+def test_a_token_goes_whatever_precedes_it(token):
+    for before in ("", "sent ", '"', "line\\n", "next%3D", "\x1b[31m"):
+        assert redact(f"{before}{token} failed") == f"{before}{MARK} failed"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "postgres://app:§@db/orders",
+        "redis://:§@cache",
+        "https://me@example.com:§@example.com/x",
+        "DB_PASSWORD=§ make run",
+        "password: §",
+        '{"password": "§"}',
+        '{\\"password\\": \\"§\\"}',
+        'password: str = "§"',
+        "**password**: §",
+        "**Password:** §",
+        "`password`: `§`",
+        "<password>§</password>",
+        "the password is § for now",
+        "Server=db;Pwd=§",
+        "login --password §",
+        "curl -u app:§ example.com",
+        "mysql -u root -p§ orders",
+        "sshpass -p § ssh host",
+        "CREATE USER app IDENTIFIED BY '§'",
+    ],
+)
+def test_a_password_goes_and_its_surroundings_stay(place):
+    hidden = place.replace("§", MARK)
+    assert redact(place.replace("§", PASSWORD)) == hidden
+    assert redact(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "export API_KEY=§",
+        "STRIPE_KEY=§",
+        "API_TOKEN_PROD=§",
+        "client_secret = '§'",
+        "Authorization: Bearer §",
+        "Cookie: theme=dark; sessionid=§",
+        "https://§@example.com/repo.git",
+        "https://example.com/a?sv=1&sig=§",
+        "https://example.com/a?page=2&access_token=§",
+    ],
+)
+def test_a_key_with_no_known_format_is_known_by_its_place(place):
+    assert redact(place.replace("§", RANDOM)) == place.replace("§", MARK)
+
+
+@pytest.mark.parametrize("value", ['ab\\"' + RANDOM, "[" + RANDOM, "{" + RANDOM, "/ab/" + RANDOM])
+def test_odd_characters_do_not_shield_a_value(value):
+    assert redact(f'secret = "{value}"') == f'secret = "{MARK}"'
+
+
+@pytest.mark.parametrize("block", [pem(), pem(ending=False), pem().replace("\n", "\\n")])
+def test_a_private_key_goes_and_line_numbers_stay(block):
+    hidden = redact(f"before\n{block}")
+    assert RANDOM not in hidden
+    assert hidden.startswith(f"before\n{MARK}")
+    assert hidden.count("\n") == block.count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-runner and disk-usage-monitoring-dashboard, with sk-learn",
+        "reverted in 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        'key = os.environ["KEY"]',
+        'password = os.environ["DB_PASSWORD"]',
+        "token = request.headers.get(name)",
+        "def login(user, password: str, token=None):",
+        "connect(password=password)",
+        "API_KEY=$API_KEY PASSWORD=${DB_PASSWORD} TOKEN=<your token>",
+        "postgres://app:${PASSWORD}@db",
+        "http://localhost:3000/@scope/pkg and http://host:8080,me@example.com",
+        "ssh://git@example.com:22/repo",
+        "MAX_TOKEN=4096 PRIMARY_KEY=user_id_2",
+        "TOKEN_URL=https://example.com/oauth2/token",
+        'grant(token="refresh_token")',
+        "The password is incorrect, and the token: expired. A bearer token is required.",
+        "mysql -u root -p orders",
+        "SECRET=/run/secrets/db",
+        "src/password.py:12",
+    ],
+)
+def test_what_is_no_secret_survives(text):
+    assert redact(text) == text
+
+
+def test_a_secret_made_of_words_goes_too():
+    for name in ("JWT_SECRET", "API_KEY", "AUTH_TOKEN"):
+        assert redact(f"{name}=" + "my_dev_value") == f"{name}={MARK}"
+
+
+def test_a_value_is_judged_by_its_name():
+    assert redact_named("db password", PASSWORD) == MARK
+    assert redact_named("host", PASSWORD) == PASSWORD
+    for place in ("$DB_PASSWORD", "in the team vault", "op://dev/db", ".env.local", "~/.pgpass"):
+        assert redact_named("db_password", place) == place
