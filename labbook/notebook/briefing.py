@@ -139,9 +139,9 @@ def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, 
             )
             wants = len(lines) < len(trials) and len(each.failures) + len(each.others) < per_session
             line = trial_line(trials[-1 - len(lines)], memory, most=200) if wants else ""
-            if line and len(line) < room:
+            if line and size([line]) <= room:
                 lines.append(line)
-                room -= len(line) + 1
+                room -= size([line])
             else:
                 hands.remove(each)
     return room

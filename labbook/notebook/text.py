@@ -15,6 +15,9 @@ _UNSEEN = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U00
 _FORGERY = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])\(|(?<=`)`(?=`)")
 _MARKUP = re.compile(r"(?<![`\\])`[^`<|]+`(?!`)|[\\`*\[\]|~<$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
+# At the start of a list item, these would open a heading, a quote or another list.
+_BLOCK_START = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=>|~~~|(?:#{1,6}|[+-]+)(?: |$)))(.)")
+
 
 def one_line(text: str, most: int) -> str:
     flat = _UNSEEN.sub("\ufffd", " ".join(text[: most * 4].split()))
@@ -28,12 +31,16 @@ def plain(text: str, most: int = 300) -> str:
 
 def markdown(text: str, most: int = 600) -> str:
     """For people, who read it rendered. Simple code spans stay as they are."""
-    return _MARKUP.sub(_escaped, one_line(text, most))
+    return _leading(_MARKUP.sub(_escaped, one_line(text, most)))
 
 
 def code_span(text: str, most: int = 200) -> str:
     flat = one_line(text, most)
     return markdown(flat) if not flat or re.search(r"[`<|]|\\$", flat) else f"`{flat}`"
+
+
+def _leading(text: str) -> str:
+    return _BLOCK_START.sub(r"\1\\\2", text)
 
 
 def _escaped(found: re.Match[str]) -> str:
@@ -66,7 +73,7 @@ def decision_line(decision: Decision, memory: Memory, most: int = 300) -> str:
 
 def fact_line(fact: Fact, memory: Memory) -> str:
     elsewhere = "" if fact.key in memory.own else " (from another clone; may differ here)"
-    return f"- {plain(fact.name, 100)}: {plain(fact.value)}{elsewhere}"
+    return f"- {_leading(plain(fact.name, 100))}: {plain(fact.value)}{elsewhere}"
 
 
 def ids(records: Iterable[Trial | Decision]) -> str:
@@ -77,7 +84,7 @@ def fitting(lines: Iterable[str], room: int, at_least: int = 0) -> list[str]:
     """The first lines that fit into `room` characters. Later ones are never rendered."""
     kept: list[str] = []
     for line in lines:
-        room -= len(line) + 1
+        room -= size([line])
         if room < 0 and len(kept) >= at_least:
             break
         kept.append(line)
@@ -85,4 +92,5 @@ def fitting(lines: Iterable[str], room: int, at_least: int = 0) -> list[str]:
 
 
 def size(lines: Iterable[str]) -> int:
-    return sum(len(line) + 1 for line in lines)
+    """In UTF-16 units, as the client counts: an emoji is two."""
+    return sum(len(line.encode("utf-16-le", "replace")) // 2 + 1 for line in lines)
