@@ -17,6 +17,8 @@ _EXTENSIONS = frozenset(
     kt kts lock lua m md mjs ml php pl proto py pyi r rb rs rst scala scss sh sql svelte swift tf toml ts tsx
     txt vue xml yaml yml zig""".split()  # noqa: SIM905
 )
+_CALL = re.compile(r"(?<=\w)\([^()]*\)$")
+_WORD = re.compile(r"[^\s,;()`'\"]+")
 _PACKAGE_FILES = ("__init__", "index", "mod")
 
 
@@ -44,7 +46,7 @@ def normalize(spelling: str, roots: Sequence[str]) -> str:
     'src/db.py::connect'
     """
     text = " ".join(spelling.split()).strip("`'\"").replace("\\", "/").removeprefix("file://")
-    text = _POSITION.sub("", text).removesuffix("()")
+    text = _CALL.sub("", _POSITION.sub("", text))
     for root in sorted((root.replace("\\", "/") for root in roots), key=len, reverse=True):
         if f"{text}/".startswith(f"{root}/"):
             text = text[len(root) + 1 :] or "."
@@ -73,10 +75,21 @@ def file_of(name: str, files: Files) -> str:
     parsed = parse(name)
     if files.exists(parsed.path):
         return parsed.path
-    if parsed.is_path or "." not in name:
+    if "/" in name:
+        return f"{name}.py" if files.exists(f"{name}.py") else ""
+    if "." not in name:
         return ""
     base = name.replace(".", "/")
     return next((path for path in (f"{base}.py", f"{base}/__init__.py") if files.exists(path)), "")
+
+
+def _files_named_in(name: str) -> list[str]:
+    """The files in a list or a phrase, such as `a.py, b.py` or `connect in db.py`."""
+    pieces = _WORD.findall(name)
+    if len(pieces) < 2:
+        return []
+    named = (normalize(piece.rstrip(":."), ()) for piece in pieces if "." in piece)
+    return [each for each in named if parse(each).extension in _EXTENSIONS]
 
 
 class Components:
@@ -84,39 +97,65 @@ class Components:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names: set[str] = set()
+        self._has_bare_names = False
         self._by_word: defaultdict[str, list[str]] = defaultdict(list)
         self._by_folder: defaultdict[str, list[str]] = defaultdict(list)
         self._by_path: defaultdict[str, list[str]] = defaultdict(list)
+        self._phrases: defaultdict[str, list[str]] = defaultdict(list)  # by the files that they name
         for name in names:
             self.add(name)
 
     def add(self, name: str) -> None:
         if name in self.names:
             return
+        for file in _files_named_in(name):
+            self._index(file)
+            self._phrases[file].append(name)
+        self._index(name)
         self.names.add(name)
+
+    def _index(self, name: str) -> None:
+        if name in self.names or name in self._phrases:
+            return
         parsed = parse(name)
         for word in _words(parsed):
             self._by_word[word].append(name)
         if parsed.is_path:
             self._by_path[parsed.path].append(name)
             self._by_folder[posixpath.dirname(parsed.path)].append(name)
+        else:
+            self._has_bare_names = True
 
     def neighbours(self, name: str) -> list[str]:
         """The names in the same folder."""
         parsed = parse(name)
-        return self._by_folder.get(posixpath.dirname(parsed.path), []) if "/" in parsed.path else []
+        near = self._by_folder.get(posixpath.dirname(parsed.path), []) if "/" in parsed.path else []
+        return [each for each in near if each in self.names]
 
     def meaning(self, name: str, files: Files, *, guess: bool = True) -> list[str]:
         """Every name held that may be the same thing as `name`, or a part of it, the closest first.
 
         With `guess`, a bare symbol also means the files that define it, and a folder its files.
         """
+        path = parse(name).path
+        spellings = [name] if files.exists(path) else [name, *_files_named_in(name)]
+        found = {each for spelling in spellings for each in self._meaning(spelling, files, guess)}
+        phrases = {phrase for each in found for phrase in self._phrases.get(each, ())}
+        # What reads like a phrase may be one file with a space in its name.
+        found = (found & self.names) | {each for each in phrases if not files.exists(parse(each).path)}
+        return sorted(found, key=lambda each: (each != name, parse(each).path != path, each))
+
+    def _meaning(self, name: str, files: Files, guess: bool) -> Iterable[str]:
         asked = parse(name)
         found = dict.fromkeys(self._alike(asked, files))
-        if guess and not asked.is_path and " " not in name:
-            word = re.split(r"::|[.#:]", name)[-1]
+        if guess and not files.exists(asked.path):
+            word = "" if asked.is_path or " " in name else re.split(r"::|[.#:]", name)[-1]
             for path, names in self._by_path.items():
-                if word in files.symbols(path, mentioning=word):
+                others = files.other_names(path)
+                defines = word and any(
+                    word in files.symbols(each, mentioning=word) for each in (path, *others)
+                )
+                if defines or any(_fits(asked, parse(other), files) for other in others):
                     found.update(dict.fromkeys(names))
         if guess and not asked.extension:
             for folder, names in self._by_folder.items():
@@ -125,10 +164,10 @@ class Components:
         paths = {asked.path, *(parse(each).path for each in found if parse(each).is_path)}
         for path in paths:
             for other in files.other_names(path):
-                found.update(dict.fromkeys(self._by_path.get(other, ())))
-        if len(self._by_path) < len(self.names):
+                found.update(dict.fromkeys(self._by_path.get(other, (other,))))
+        if self._has_bare_names:
             found.update(dict.fromkeys(self._defined_in(paths if len(paths) < 10 else {asked.path}, files)))
-        return sorted(found, key=lambda each: (each != name, parse(each).path != asked.path, each))
+        return found
 
     def _alike(self, asked: Name, files: Files) -> Iterator[str]:
         for word in _words(asked):
@@ -145,7 +184,7 @@ class Components:
 
 def _words(name: Name) -> set[str]:
     if not name.is_path:
-        return set(name.parts)
+        return {*name.parts, name.path.lower(), name.path.lower().rpartition(".")[0]} - {""}
     return {module[-1] for module in _modules(name)} | set(filter(None, name.symbol.lower().split(".")))
 
 
@@ -164,12 +203,18 @@ def _fits(asked: Name, held: Name, files: Files) -> bool:
             return False
         if _ends_with(held.parts, asked.parts):
             return True
-        # A shorter spelling means the longer one, unless it is a file in its own right.
-        return _ends_with(asked.parts, held.parts) and not files.exists(held.path)
+        if not _ends_with(asked.parts, held.parts):
+            return False
+        # A shorter spelling means the longer one, unless it is a file in its own right. Even then, the
+        # longer may be the same file as seen from another folder or from inside a container.
+        from_outside = len(held.parts) > 1 or asked.path.startswith(("/", "../", "~/"))
+        return not files.exists(held.path) or (from_outside and not files.exists(asked.path))
     if not asked.is_path and not held.is_path:
         short, long = sorted((asked.parts, held.parts), key=len)
         return _ends_with(long, short) or long[: len(short)] == short
     path, dotted = (asked, held) if asked.is_path else (held, asked)
+    if dotted.path.lower() in (path.parts[-1], f"{path.parts[-1]}.{path.extension}"):
+        return True  # a file name with dots of its own, such as user.service
     symbol = tuple(path.symbol.lower().split("."))
     if _ends_with(symbol, dotted.parts) or _ends_with(dotted.parts, symbol) or symbol[:1] == dotted.parts:
         return True

@@ -64,9 +64,10 @@ def _histories(context: Context, paths: list[str]) -> dict[str, str]:
     context.tree.follow_renames()
     names = {path: set(memory.components.meaning(path, context.tree, guess=False)) for path in paths}
     # The lookup is generous with short spellings, but here each path is known to be a file's own.
-    names = {
-        path: {n for n in found if not parse(n).path.endswith(f"/{path}")} for path, found in names.items()
-    }
+    for path, found in names.items():
+        found -= {
+            n for n in found if parse(n).path.endswith(f"/{path}") and context.tree.exists(parse(n).path)
+        }
     everything = context.history("", list(set().union(*names.values()))).trials
     histories: dict[str, str] = {}
     for path in filter(names.get, paths):
