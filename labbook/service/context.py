@@ -63,7 +63,8 @@ class Context:
     def component(self, spelling: str) -> str:
         """The name under which a component is stored."""
         roots = list(self.lab.visible.trees)
-        name = normalize(spelling, roots)
+        # Redacted first, since a secret's surroundings are what gives it away.
+        name = normalize(self.clean(spelling, shorten=False), roots)
         if os.path.isabs(name) or name.startswith("~/"):
             # The project may have been reached through a symbolic link.
             real = normalize(os.path.realpath(os.path.expanduser(name.replace("\0", ""))), roots)
@@ -125,7 +126,7 @@ class Context:
     def work(self, session_id: int) -> Work:
         """A session, even one known only by its trials."""
         work = self.memory.works.get(session_id)
-        if work and work.trials:
+        if work and work.id and work.trials:
             return work
         return self.memory.works[self.find(Session, session_id, "session_id")[0].id]
 

@@ -53,7 +53,7 @@ def log_trial(
     logged is lost at the next compaction, and gets tried again."""
     trial = context.replayed(Trial)
     if trial is None:
-        work = context.work(session_id) if session_id else _callers_work(context)
+        work = context.work(session_id) if session_id else _active_work(context, context.session_id)
         if related_trial_id:
             context.find(Trial, related_trial_id, "related_trial_id")
         name = context.component(component)
@@ -80,7 +80,8 @@ def log_trial(
         context.commit(*opened, trial)
         if work and work.status != "active":
             context.note(f"Session #{work.id} is {work.status}; resolve_session can make it active again.")
-    context.session_id = trial.session_id or context.session_id
+    if _active_work(context, trial.session_id):
+        context.session_id = trial.session_id
     message = context.message(f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}")
     return TrialLogged(trial.id, trial.session_id or None, message)
 
@@ -101,8 +102,8 @@ def get_trial_chain(
     return marked(kept, len(trials), lambda: f"ask for #{kept[0].id} backward or #{kept[-1].id} forward")
 
 
-def _callers_work(context: Context) -> Work | None:
-    work = context.memory.works.get(context.session_id) if context.session_id else None
+def _active_work(context: Context, session_id: int) -> Work | None:
+    work = context.memory.works.get(session_id) if session_id else None
     return work if work and work.status == "active" else None
 
 
