@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labbook.notebook import words
-from labbook.notebook.check import Match, Verdict
+from labbook.notebook.check import Match
 from labbook.store.records import Trial
 
 Floats = NDArray[np.float32]
 
 _SHORTLIST = 12
+# Set with tests/benchmarks/recall.py; docs/performance.md has the rates that they give.
+_RELATED = 0.31
+_REPEAT = 0.625
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class WordIndex:
 
     def places(self, same: Collection[str], near: Collection[str]) -> Floats:
         place = np.zeros(len(self.trials), np.float32)
-        for names, value in ((near, 0.35), (same, 1.0)):
+        for names, value in ((near, 0.4), (same, 1.0)):
             for name in names:
                 if name in self._on_component:
                     place[np.array(self._on_component[name])] = value
@@ -104,16 +107,24 @@ def shortlist(rough: Floats, place: Floats, allowed: NDArray[np.bool_]) -> list[
 
 def judge(proposal: str, evidence: Sequence[Evidence]) -> list[Match]:
     """Likeliest first."""
-    matches = []
-    for each in evidence:
-        if each.meaning is None or each.story is None:
-            alike = 0.75 * each.shared + 0.25 * each.echoed
-        else:
-            alike = 0.35 * each.meaning + 0.25 * each.story + 0.25 * each.shared + 0.15 * each.echoed
-        score = alike + 0.2 * each.place
-        opposite = score >= 0.3 and words.opposed(proposal, each.trial.change_description)
-        verdict: Verdict = (
-            "REPEAT" if score >= 0.62 and not opposite else "RELATED" if score >= 0.33 else "CLEAR"
-        )
-        matches.append(Match(each.trial, score, verdict, "this went the other way" if opposite else ""))
+    matches = [_match(proposal, each) for each in evidence]
     return sorted(matches, key=lambda match: (-match.score, -match.trial.tick))
+
+
+def _match(proposal: str, each: Evidence) -> Match:
+    if each.meaning is None or each.story is None:
+        # Without the model a rewording shares nothing, so the component's own failures are always shown.
+        alike, sameness = 0.1 + 0.5 * each.shared + 0.25 * each.echoed, each.shared
+    else:
+        alike = 0.4 * each.meaning + 0.35 * each.story + 0.12 * each.shared + 0.1 * each.echoed
+        # Only the change counts here: an error or a lesson finds a trial, but cannot make it the same.
+        sameness = 0.55 * each.meaning + 0.45 * each.shared
+    score = alike + 0.2 * each.place
+    if score < _RELATED:
+        return Match(each.trial, score, "CLEAR")
+    change = each.trial.change_description
+    if words.another_value(proposal, change):
+        return Match(each.trial, score, "RELATED", "this had another value")
+    if words.opposed(proposal, change):
+        return Match(each.trial, score, "RELATED", "this went the other way")
+    return Match(each.trial, score, "REPEAT" if sameness + 0.1 * each.place >= _REPEAT else "RELATED")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
 from labbook.store.records import Decision, Fact, Record, Session, Status, Tombstone, Trial, order
 
-_SAME_APPROACH = 0.7
+_CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
 
 
 @dataclass(eq=False)
@@ -151,22 +150,15 @@ class Memory:
                 self._successes[parse(trial.component).path].append(trial)
 
 
-_terms = lru_cache(maxsize=30_000)(words.terms)
-
-
 def _same_approach(failure: Trial, success: Trial) -> bool:
     """Strict on purpose: a failure that is wrongly overturned stops warning."""
-    before, after = _terms(failure.change_description), _terms(success.change_description)
+    before, after = words.terms(failure.change_description), words.terms(success.change_description)
     if not before:
         return failure.change_description == success.change_description
-    shared = len(before & after)
-    # A success may say what was different this time, but must keep every word of the failed change.
-    alike = (
-        shared >= _SAME_APPROACH * len(after)
-        if shared == len(before)
-        else shared >= 0.85 * len(before | after)
-    )
-    if not alike or words.numbers(before) != words.numbers(after):
+    if not before <= after:
+        return False
+    extra = words.terms(words.without_circumstances(success.change_description)) - before
+    if len(extra) > len(before) // 4 or words.numbers(extra) or extra & _CONTRAST:
         return False
     symbols = {parse(each.component).symbol for each in (failure, success)} - {""}
     return len(symbols) < 2 and not words.opposed(failure.change_description, success.change_description)

@@ -20,9 +20,10 @@ _FILLER = frozenset(
     so we i our my s t when if then than via again also just too now try tried trying let use used using
     make made please more do does did should will can all any each every""".split()  # noqa: SIM905
 )
+_SYNONYMS = {"rais": "increas", "bump": "increas", "lower": "decreas", "reduc": "decreas", "delet": "remov"}
 # Each pair is one axis. A change that names one end contradicts a change that names only the other.
 _AXES = tuple(
-    (re.compile(rf"\b(?:{up})\b"), re.compile(rf"\b(?:{down})\b"))
+    (re.compile(rf"(?<!\w to )\b(?:{up})\b"), re.compile(rf"(?<!\w to )\b(?:{down})\b"))
     for up, down in (
         (
             r"rais\w+|increas\w+|bump\w*|grow\w*|doubl(?:e|ed|ing) the|extend\w*|widen\w*|enlarg\w+|lengthen\w*"
@@ -34,11 +35,24 @@ _AXES = tuple(
             r"add(?:s|ed|ing)?|enabl\w+|introduc\w+|(?:turn|switch)\w* on|enforc\w+|requir(?:e|ed|ing)|allow\w*"
             r"|includ(?:e|ed|ing)|pin(?:ned)?|wrap(?:ped)?|true",
             r"remov\w+|disabl\w+|delet(?:e|ed|ing) the|drop(?:s|ped|ping)?|(?:turn|switch)\w* off|stop \w+ing"
-            r"|skip\w*|disallow\w*|forbid\w*|exclud\w+|unpin\w*|unwrap\w*|get rid|don'?t|do not|no longer|false",
+            r"|skip\w*|disallow\w*|forbid\w*|exclud\w+|unpin\w*|unwrap\w*|get rid|(?:do|does)(?:n'?t| not)|never|no longer|false",
         ),
     )
 )
-_FROM_TO = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]*) ?(?:to|->|→|=>) ?(\d+(?:\.\d+)?) ?([a-z]*)")
+_FROM_TO = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?([a-z]*) ?(?:to|->|→|=>) ?(\d+(?:\.\d+)?) ?([a-z]*)")
+_SET_TO = re.compile(r"(?:\bto |= ?)(\d+(?:\.\d+)?) ?([a-z]*)")
+_UNITS = {
+    "ms": 1e-3,
+    "min": 60,
+    "minutes": 60,
+    "h": 3600,
+    "hours": 3600,
+    "k": 1e3,
+    "kb": 1e3,
+    "mb": 1e6,
+    "gb": 1e9,
+}
+_CIRCUMSTANCES = re.compile(r"(?i) (?:now that|this time|after|once|since|because) | \(")
 _SWAPS = (
     (re.compile(r"(?:from|replac\w+|swap\w*) (.{1,80}?) (?:to|with|by|for) (.{1,80})"), 1, 2),
     (re.compile(r"(.{1,80}) (?:instead of|rather than|in place of) (.{1,80})"), 2, 1),
@@ -53,8 +67,11 @@ class Direction:
     axes: tuple[int, ...]  # for each axis 1, -1, or 0 if the text names neither end
     old: frozenset[str]  # what a replacement takes out
     new: frozenset[str]
+    start: float | None  # a value before and after the change
+    target: float | None
 
 
+@lru_cache(maxsize=8192)
 def terms(text: str) -> frozenset[str]:
     """Stemmed words and numbers, with identifiers split and filler dropped."""
     return frozenset(term for word in _WORD.findall(text[:_LONGEST]) for term in _terms_of_word(word))
@@ -64,7 +81,8 @@ def terms(text: str) -> frozenset[str]:
 def _terms_of_word(word: str) -> tuple[str, ...]:
     pieces = [piece.lower() for piece in _PIECE.findall(word)] if word.isascii() else [word.lower()]
     with _stemmer_lock:
-        return tuple(_stemmer.stemWords([piece for piece in pieces if piece not in _FILLER]))
+        stems = _stemmer.stemWords([piece for piece in pieces if piece not in _FILLER])
+    return tuple(_SYNONYMS.get(stem, stem) for stem in stems)
 
 
 @lru_cache(maxsize=4096)
@@ -72,17 +90,23 @@ def direction(text: str) -> Direction:
     text = text[:_LONGEST].lower()
     axes = []
     for up, down in _AXES:
-        # The first verb is the change; later ones tend to be its purpose ("raise X to cut Y").
-        found = [(hit.start(), sign) for hit, sign in ((up.search(text), 1), (down.search(text), -1)) if hit]
-        axes.append(min(found)[1] if found else 0)
-    step = _FROM_TO.search(text)
-    if step and float(step[1]) != float(step[3]) and (not axes[0] and step[2] in ("", step[4])):
-        axes[0] = 1 if float(step[3]) > float(step[1]) else -1
-    for pattern, old, new in _SWAPS:
+        # The first verb is the change; later ones tend to be its purpose.
+        hits = ((up.search(text), 1), (down.search(text), -1))
+        axes.append(min(((hit.start(), sign) for hit, sign in hits if hit), default=(0, 0))[1])
+    step, setting = _FROM_TO.search(text), _SET_TO.search(text)
+    start = _amount(step[1], step[2] or step[4]) if step else None
+    target = _amount(step[3], step[4] or step[2]) if step else _amount(*setting.groups()) if setting else None
+    if not axes[0] and start is not None and target is not None:
+        axes[0] = (target > start) - (target < start)
+    old = new = frozenset[str]()
+    for pattern, before, after in _SWAPS:
         if swap := pattern.search(text):
-            before, after = terms(swap[old]), terms(swap[new])
-            return Direction(tuple(axes), before - after, after - before)
-    return Direction(tuple(axes), frozenset(), frozenset())
+            old, new = terms(swap[before]), terms(swap[after])
+    return Direction(tuple(axes), old - new, new - old, start, target)
+
+
+def _amount(number: str, unit: str) -> float:
+    return float(number) * _UNITS.get(unit, 1)
 
 
 def opposed(first: str, second: str) -> bool:
@@ -90,8 +114,30 @@ def opposed(first: str, second: str) -> bool:
     a, b = direction(first), direction(second)
     if any(x * y < 0 for x, y in zip(a.axes, b.axes, strict=True)):
         return True
+    for one, other in ((a, b), (b, a)):
+        # "From 5 to 60" against "set it to 2".
+        if (
+            not one.axes[0]
+            and one.target is not None
+            and other.start is not None
+            and other.target is not None
+        ):
+            return (one.target - other.start) * (other.target - other.start) <= 0
     return len(a.old & b.new) + len(a.new & b.old) > len(a.old & b.old) + len(a.new & b.new)
+
+
+def another_value(first: str, second: str) -> bool:
+    """Whether the two set different values, with nothing to say that they push the same way."""
+    a, b = direction(first), direction(second)
+    if a.target is None or b.target is None or a.target == b.target:
+        return False
+    return not (a.axes[0] and a.axes[0] == b.axes[0]) and a.start is None and b.start is None
 
 
 def numbers(words: frozenset[str]) -> frozenset[str]:
     return frozenset(word for word in words if word[0].isdigit())
+
+
+def without_circumstances(text: str) -> str:
+    """The change alone, without a remark on why it works this time."""
+    return _CIRCUMSTANCES.split(text[:_LONGEST], maxsplit=1)[0]

@@ -22,6 +22,7 @@ from labbook.store.vectors import VectorTable
 _log = logging.getLogger(__name__)
 
 _FLUSH_AFTER = 3.0
+_FLUSH_ROWS = 5000
 _MODEL_RETRY = 5.0
 _LONGEST_TEXT = 1000
 _FRESH = 4  # the newest failures are always compared by meaning, embedded yet or not
@@ -31,31 +32,27 @@ def _key(text: str) -> str:
     return hashlib.sha256(text[:_LONGEST_TEXT].encode()).hexdigest()[:32]
 
 
-def _texts(record: Record) -> tuple[str, ...]:
-    if not isinstance(record, Trial):
-        return ()
-    return (record.change_description, story_of(record)) if record.failed else (record.change_description,)
-
-
 class Recall:
-    """Callers hold the lab's lock. The embedding thread touches only the queue and the table."""
+    """Callers hold the lab's lock. The embedding thread touches only the queue and the tables."""
 
     def __init__(self, store: Path, embedder: Embedder, pace: Pace) -> None:
         self._embedder, self._pace = embedder, pace
-        self._vectors = VectorTable(store / "lance", "trials", embedder.identity)
+        # Every check multiplies through all of the first table, so it holds only what failed.
+        self._changes = VectorTable(store / "lance", "failed_changes", embedder.identity)
+        self._stories = VectorTable(store / "lance", "trials", embedder.identity)
+        self._tables = (self._changes, self._stories)
         self._memory: Memory | None = None
         self._words = WordIndex()
-        self._keys: list[str] = []
-        self._rows = np.empty(0, np.intp)
-        self._rows_seen = (0, 0)
+        self._rows = Rows(self._changes)
         self._queue: deque[Record] = deque()
+        self._working = 0
         self._wake = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name="embed-trials", daemon=True)
         self._thread.start()
 
     def pending(self) -> int:
-        return len(self._queue)
+        return len(self._queue) + self._working
 
     def want(self, records: Iterable[Record]) -> None:
         """Embed these in the background; failures first, since only they can warn."""
@@ -65,9 +62,11 @@ class Recall:
         self._wake.set()
 
     def keep_only(self, memory: Memory) -> None:
-        """Erase the vectors of forgotten trials."""
+        """Erase the vectors of forgotten records."""
         self._queue.clear()
-        self._vectors.retain({_key(text) for record in memory.records.values() for text in _texts(record)})
+        wanted = {_key(text) for record in memory.records.values() for _, text in self._texts(record)}
+        for table in self._tables:
+            table.retain(wanted)
         self.want(memory.records.values())
 
     def catch_up(self, memory: Memory, most: int | None = None) -> bool:
@@ -75,13 +74,13 @@ class Recall:
         if memory is not self._memory:
             held = self._words.trials
             if held != memory.failures[: len(held)]:
-                self._words, self._keys, self._rows = WordIndex(), [], np.empty(0, np.intp)
+                self._words, self._rows = WordIndex(), Rows(self._changes)
             self._memory = memory
-        done = len(self._keys)
+        done = len(self._words.trials)
         for trial in memory.failures[done : done + most if most else None]:
             self._words.add(trial)
-            self._keys.append(_key(trial.change_description))
-        return len(self._keys) == len(memory.failures)
+            self._rows.keys.append(_key(trial.change_description))
+        return len(self._words.trials) == len(memory.failures)
 
     def matches(
         self,
@@ -92,16 +91,6 @@ class Recall:
         by_meaning: bool,
     ) -> list[Match]:
         """`same` and `near` name components. With `near` None, only the former's failures count."""
-        return judge(proposal, self.evidence(memory, proposal, same, near, by_meaning))
-
-    def evidence(
-        self,
-        memory: Memory,
-        proposal: str,
-        same: Collection[str],
-        near: Collection[str] | None,
-        by_meaning: bool,
-    ) -> list[Evidence]:
         self.catch_up(memory)
         index = self._words
         if not index.trials:
@@ -109,77 +98,111 @@ class Recall:
         place = index.places(same, near or ())
         allowed = place == 1 if near is None else np.ones(len(place), np.bool_)
         shared, echoed = index.overlap(proposal)
-        rough = 0.3 * shared + 0.15 * echoed + 0.15 * place
-        query = self._embedder.embed([proposal[:_LONGEST_TEXT]])[0] if by_meaning else None
+        rough = 0.3 * shared + 0.15 * echoed + 0.2 * place
+        query = self._embed(proposal) if by_meaning else None
         if query is not None:
             for trial in index.trials[-_FRESH:]:
-                self._vector(trial.change_description)
-            rough += 0.6 * self._cosines(query, unknown=0.2 + 0.6 * shared)
-        found = []
+                self._vector(self._changes, trial.change_description)
+            rough += 0.6 * self._rows.cosines(query, unknown=0.2 + 0.6 * shared)
+        evidence = []
         for row in shortlist(rough, place, allowed):
             trial = index.trials[row]
             meaning = story = None
             if query is not None:
-                meaning, story = (float(self._vector(text) @ query) for text in _texts(trial))
+                meaning, story = (float(self._vector(*each) @ query) for each in self._texts(trial))
             lexical = index.shared(proposal, trial)
-            found.append(Evidence(trial, meaning, story, lexical, float(echoed[row]), float(place[row])))
-        return found
+            evidence.append(Evidence(trial, meaning, story, lexical, float(echoed[row]), float(place[row])))
+        return judge(proposal, evidence)
 
     def unembedded(self) -> int:
         """How many failures the last search could find only by their words or their place."""
-        return int((self._rows < 0).sum())
+        return self._rows.missing
 
     def load(self) -> None:
-        self._vectors.load()
+        for table in self._tables:
+            table.load()
 
     def close(self) -> None:
         self._stopping = True
         self._wake.set()
         self._thread.join(10)
 
-    def _cosines(self, query: Floats, unknown: Floats) -> Floats:
-        state = (self._vectors.generation, len(self._vectors))
-        if state[0] != self._rows_seen[0]:
-            self._rows = np.empty(0, np.intp)
-        if state != self._rows_seen or len(self._rows) < len(self._keys):
-            self._rows = np.concatenate([self._rows, np.full(len(self._keys) - len(self._rows), -1)])
-            missing = np.flatnonzero(self._rows < 0)
-            self._rows[missing] = self._vectors.rows([self._keys[at] for at in missing.tolist()])
-            self._rows_seen = state
-        return np.where(self._rows < 0, unknown, (self._vectors.matrix @ query)[self._rows])
+    def _texts(self, record: Record) -> list[tuple[VectorTable, str]]:
+        if not isinstance(record, Trial):
+            return []
+        change = [(self._changes, record.change_description)] if record.failed else []
+        return [*change, (self._stories, story_of(record))]
 
-    def _vector(self, text: str) -> Floats:
+    def _embed(self, text: str) -> Floats:
+        vector: Floats = self._embedder.embed([text[:_LONGEST_TEXT]])[0]
+        return vector
+
+    def _vector(self, table: VectorTable, text: str) -> Floats:
         key = _key(text)
-        if key not in self._vectors:
-            self._vectors.add([key], self._embedder.embed([text[:_LONGEST_TEXT]]))
-        vector: Floats = self._vectors.matrix[self._vectors.rows([key])[0]]
+        if key not in table:
+            table.add([key], self._embed(text)[None])
+        row = table.rows([key])[0]
+        vector: Floats = table.matrix[row]
         return vector
 
     def _work(self) -> None:
         while not self._stopping:
-            wait = _MODEL_RETRY if self._queue else _FLUSH_AFTER if self._vectors.unsaved else None
-            woken = self._wake.wait(wait)
+            unsaved = any(table.unsaved for table in self._tables)
+            woken = self._wake.wait(_MODEL_RETRY if self._queue else _FLUSH_AFTER if unsaved else None)
             self._wake.clear()
             try:
                 self._drain()
-                if not woken:
-                    self._vectors.flush()
+                self._flush(_FLUSH_ROWS if woken else 1)
             except Exception:
                 _log.exception("embedding trials failed, and will be tried again")
-        self._vectors.flush()
+            finally:
+                self._working = 0
+        self._flush(1)
+
+    def _flush(self, at_least: int) -> None:
+        for table in self._tables:
+            if table.unsaved >= at_least:
+                table.flush()
 
     def _drain(self) -> None:
         while self._queue and not self._stopping:
             self._pace.give_way()
-            self._vectors.load()
-            record = self._queue[0]
-            missing = [text for text in _texts(record) if _key(text) not in self._vectors]
+            self.load()
+            self._working = 1
+            record = self._queue.popleft()
+            missing = [(table, text) for table, text in self._texts(record) if _key(text) not in table]
             if missing and not self._embedder.ready(_MODEL_RETRY):
+                self._queue.appendleft(record)
                 return
-            for text in missing:
+            for table, text in missing:
                 self._pace.give_way()
-                self._vector(text)
-            if record in self._queue:
-                self._queue.remove(record)
-            if self._vectors.unsaved >= 5000:
-                self._vectors.flush()
+                self._vector(table, text)
+            self._flush(_FLUSH_ROWS)
+
+
+class Rows:
+    """Where a growing list of keys lies in a table's matrix."""
+
+    def __init__(self, table: VectorTable) -> None:
+        self.keys: list[str] = []
+        self._table = table
+        self._rows = np.empty(0, np.intp)
+        self._seen = (0, 0)
+
+    @property
+    def missing(self) -> int:
+        return int((self._rows < 0).sum())
+
+    def cosines(self, query: Floats, unknown: Floats) -> Floats:
+        """One for each key, from `unknown` where it has no vector yet."""
+        state = (self._table.generation, len(self._table))
+        if state[0] != self._seen[0]:
+            self._rows = np.empty(0, np.intp)
+        if state != self._seen or len(self._rows) < len(self.keys):
+            self._rows = np.concatenate([self._rows, np.full(len(self.keys) - len(self._rows), -1)])
+            missing = np.flatnonzero(self._rows < 0)
+            self._rows[missing] = self._table.rows([self.keys[at] for at in missing.tolist()])
+            self._seen = state
+        if not state[1]:
+            return unknown
+        return np.where(self._rows < 0, unknown, (self._table.matrix @ query)[self._rows])
