@@ -35,6 +35,7 @@ def status(as_json: bool) -> None:
             f"{kind}: {found[kind]:,}" for kind in ("sessions", "trials", "decisions", "facts")
         ),
         "Skipped": found["unknown_records"] and f"{found['unknown_records']:,} records need a newer labbook",
+        "Unshared": found["unshared"] and f"records: {found['unshared']:,} (see `labbook share --list`)",
         "Code": f"files: {found['graph']['CodeFile']:,}",
         "Model": model + (f" ({found['model_detail']})" if found["model_detail"] else ""),
         "Pending": f"embeddings: {found['pending']:,}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import secrets
 import shutil
 import threading
@@ -21,8 +22,9 @@ from labbook.service.publish import Publisher
 from labbook.service.visible import Visible
 from labbook.service.worktree import WorkTree
 from labbook.settings import load_settings
+from labbook.store.files import read_plain, replace_file
 from labbook.store.journal import Journal
-from labbook.store.records import Record, make
+from labbook.store.records import Record, Tombstone, make
 
 if TYPE_CHECKING:
     from labbook.code.index import CodeIndex
@@ -43,6 +45,8 @@ class Lab:
         self.store = Path(project.store)
         self.lock = threading.RLock()
         self.pace = Pace()
+        # Records never form cycles, and the collector would walk them again and again while they load.
+        gc.disable()
         self.journal = Journal(self.store)
         self.visible = Visible(self.journal)
         self.publisher = Publisher(self.journal, self.visible)
@@ -52,6 +56,8 @@ class Lab:
         self._mapped: tuple[Path, int] | None = None
         self.visible.refresh(project)
         self.refold()
+        gc.freeze()
+        gc.enable()
 
     @contextmanager
     def entered(self, project: Project) -> Iterator[WorkTree]:
@@ -109,6 +115,22 @@ class Lab:
             self._searches.recall.want(records)
         self.graph.add(self.memory, records)
 
+    def erase_forgotten(self) -> None:
+        """Erase what this clone's own tombstones name. Run at each start too, in case a kill came between."""
+        own = self.journal.records.values()
+        forgotten = {each.target_id for each in own if isinstance(each, Tombstone)}
+        marker = self.store / "erased"
+        state = str(sorted(forgotten)).encode()
+        if not forgotten or (
+            read_plain(marker, len(state) + 1) == state and not any(each.id in forgotten for each in own)
+        ):
+            return
+        self.journal.erase(forgotten)
+        self.visible.gather()
+        self.graph.erase()
+        self.searches.recall.keep_only(self.memory)
+        replace_file(marker, state, mode=0o600)
+
     def map_files(self, tree: WorkTree, index: CodeIndex) -> None:
         """Give the graph the files of the work tree that was scanned last."""
         if self._mapped != (state := (tree.root, index.revision)):
@@ -122,6 +144,7 @@ class Lab:
             pass
         self.pace.give_way()
         with self.lock:
+            self.erase_forgotten()
             self.graph.sync(self.memory)
         self.pace.give_way()
         with self.lock:
@@ -144,6 +167,7 @@ class Lab:
         if self._searches:
             self._searches.close()
             self._searches = self._mapped = None
+        self.journal.set_damage_aside()
         for folder in ("lance", "code"):
             shutil.rmtree(self.store / folder, ignore_errors=True)
         self.graph.erase()

@@ -58,7 +58,7 @@ class Publisher:
         elif mend or not (reason := _git_in_the_way(tree)):
             try:
                 if settings.share:
-                    self._share(tree, memory, fresh, list(also))
+                    self._share(tree, memory, fresh, list(also), mend)
                 else:
                     _keep_local(tree, memory)
                 return ""
@@ -67,13 +67,16 @@ class Publisher:
                 reason = f"{error}."
         return f"The log in the work tree was not updated: {reason} The next write catches up."
 
-    def _share(self, tree: WorkTree, memory: Memory, fresh: Sequence[Record], also: list[Record]) -> None:
+    def _share(
+        self, tree: WorkTree, memory: Memory, fresh: Sequence[Record], also: list[Record], mend: bool
+    ) -> None:
         files, branch, written = tree.shared, tree.git.head().branch, len(self._journal.records)
-        files.refresh(self._visible.records)
+        files.refresh(lambda: self._visible.records)
         last = self._last.pop(tree.root, None)
         now = (files.contents, branch, memory, written - len(fresh))
-        if last and not also and (last.contents, last.branch, last.visible, last.written) == now:
-            add = [record for record in fresh if not record.private]
+        if last and not (also or mend) and (last.contents, last.branch, last.visible, last.written) == now:
+            add = [each for each in fresh if each.kind and not each.private and each.branch in (branch, "")]
+            add = [each for each in add if each.key not in files.contents.records]
             files.update(add, ())
             current = last.memory if all(last.memory.extend(record) for record in add) else None
         else:

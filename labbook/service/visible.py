@@ -29,15 +29,12 @@ class Visible:
         moved = self.trees.keys() != set(roots)
         self.trees = {root: self.trees.get(root) or WorkTree(Project(root)) for root in roots}
         for tree in self.trees.values():
-            moved |= tree.shared.refresh(self.records)
+            moved |= tree.shared.refresh(self._known)
         moved |= self._read_tips(self.trees[project.root])
         return moved and self.gather()
 
     def gather(self) -> bool:
-        records: dict[str, Record] = {}
-        for contents in (*self._at_tips.values(), *(tree.shared.contents for tree in self.trees.values())):
-            records.update(contents.records)
-        records.update(self._journal.records)
+        records = self._known()
         changed = records.keys() != self.records.keys()
         self.records = records
         return changed
@@ -45,6 +42,13 @@ class Visible:
     def on_default_branch(self) -> Iterator[Record]:
         for contents in self._at_tips.values():
             yield from contents.records.values()
+
+    def _known(self) -> dict[str, Record]:
+        records: dict[str, Record] = {}
+        for contents in (*self._at_tips.values(), *(tree.shared.contents for tree in self.trees.values())):
+            records.update(contents.records)
+        records.update(self._journal.records)
+        return records
 
     def _read_tips(self, tree: WorkTree) -> bool:
         tips = tree.git.head().default_tips
@@ -63,7 +67,8 @@ class Visible:
                 blobs.append(entry[2])
         before = self._at_tips
         self._at_tips = {
-            blob: before.get(blob) or shared.parse(run_git(tree.root, "cat-file", "blob", blob), self.records)
+            blob: before.get(blob)
+            or shared.parse(run_git(tree.root, "cat-file", "blob", blob), self._known())
             for blob in blobs
         }
         return before.keys() != self._at_tips.keys()

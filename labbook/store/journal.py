@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -13,6 +15,8 @@ from labbook.store.files import append_lines, replace_file, signature
 from labbook.store.records import DamagedLine, Record, from_json, load_json
 
 JOURNAL = "journal.jsonl"
+_ID = re.compile(rb'"id":(\d{1,9})\b')
+_ASIDE = "journal.damaged"
 _REQUEST = b',"request":'
 
 
@@ -21,6 +25,7 @@ class Journal:
         self.path = store / JOURNAL
         self.records: dict[str, Record] = {}
         self.damage: list[str] = []
+        self._damaged: set[bytes] = set()
         self._by_request: dict[str, Record] = {}
         try:
             self._read()
@@ -46,13 +51,24 @@ class Journal:
 
     def erase(self, ids: set[int]) -> None:
         """Rewrite the journal without these records. Lines that cannot be read stay as they are."""
-        marks = [b'"id":%d,' % number for number in ids]
-        lines = self.path.read_bytes().splitlines(keepends=True)
-        kept = b"".join(line for line in lines if not any(mark in line for mark in marks))
-        self._write(lambda: replace_file(self.path, kept, durable=True, mode=0o600))
+        for path in filter(Path.exists, (self.path, self.path.with_name(_ASIDE))):
+            lines = path.read_bytes().splitlines(keepends=True)
+            kept = b"".join(
+                line for line in lines if not ((found := _ID.search(line)) and int(found[1]) in ids)
+            )
+            self._write(partial(replace_file, path, kept, durable=True, mode=0o600))
         for key in [key for key, record in self.records.items() if record.id in ids]:
             del self.records[key]
         self._by_request = {key: record for key, record in self._by_request.items() if record.id not in ids}
+
+    def set_damage_aside(self) -> None:
+        """Move the lines that are no records to a file of their own, where a person can look at them."""
+        if self._damaged:
+            whole = (line for line in self.path.read_bytes().splitlines() if line not in self._damaged)
+            aside = b"".join(line + b"\n" for line in self._damaged)
+            self._write(lambda: append_lines(self.path.with_name(_ASIDE), aside, durable=True, mode=0o600))
+            self._write(lambda: replace_file(self.path, b"\n".join((*whole, b"")), durable=True, mode=0o600))
+            self._damaged, self.damage = set(), []
 
     def _write(self, write: Callable[[], None]) -> None:
         try:
@@ -79,6 +95,7 @@ class Journal:
                 self._hold(from_json(body, orjson.dumps(body) if request else line.strip()), str(request))
             except DamagedLine as error:
                 if line.strip():
+                    self._damaged.add(line)
                     self.damage.append(f"line {number}: {error}")
 
     def _clone_id(self, path: Path) -> str:

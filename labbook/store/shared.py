@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,13 +71,13 @@ class SharedFiles:
         self._log_seen: Signature = None
         self._attributes_seen: Signature = None
 
-    def refresh(self, known: Mapping[str, Record]) -> bool:
+    def refresh(self, known: Callable[[], Mapping[str, Record]]) -> bool:
         """Read the records again if the file changed, and say whether it did."""
         seen = None if self._path.parent.is_symlink() else signature(self._path)
         if seen == self._seen:
             return False
         data = read_plain(self._path, MOST_BYTES) if seen else None
-        self._seen, self.contents = seen, parse(data or b"", {**self.contents.records, **known})
+        self._seen, self.contents = seen, parse(data or b"", known())
         return True
 
     def link_in_the_way(self) -> str:

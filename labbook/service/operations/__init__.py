@@ -1,6 +1,14 @@
-"""Every operation of the service. The MCP door imports these, so none may import a heavy library at the top."""
+"""Every operation of the service, found by importing this folder's modules.
+
+The MCP door imports them too, so none may import a heavy library at the top.
+"""
+
+import importlib
+import pkgutil
 
 from labbook.service.operation import OPERATIONS
-from labbook.service.operations import code, decisions, facts, recall, sessions, trials, upkeep
 
-__all__ = ["OPERATIONS", "code", "decisions", "facts", "recall", "sessions", "trials", "upkeep"]
+__all__ = ["OPERATIONS"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

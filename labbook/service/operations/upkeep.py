@@ -7,6 +7,7 @@ from labbook import __version__
 from labbook.notebook.text import count
 from labbook.service.context import Context
 from labbook.service.operation import Done, operation
+from labbook.service.operations.sharing import unshared_records
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class ServiceStatus:
     decisions: int
     facts: int
     unknown_records: int  # of a newer format: kept, but skipped
+    unshared: int  # records that only `share` will publish, or the next write on their branch
     pending: int  # embeddings still to do
     model: str
     model_state: str
@@ -43,6 +45,7 @@ def status(context: Context) -> ServiceStatus:
         decisions=len(memory.decisions),
         facts=len(memory.facts()),
         unknown_records=sum(not record.kind for record in lab.visible.records.values()),
+        unshared=len(unshared_records(context)),
         pending=lab.searches.pending(),
         model=model.name,
         model_state=model.state,

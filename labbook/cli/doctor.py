@@ -1,0 +1,35 @@
+"""`labbook doctor`: what is wrong, and what to do about it."""
+
+from __future__ import annotations
+
+import click
+
+from labbook.cli.common import call, echo_json, json_option, project
+from labbook.errors import LabbookError
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the store, the shared files, the model and the clients' set-up. Exits 1 on a problem."""
+    from labbook.setup.inspect import client_findings
+
+    found = project()
+    try:
+        findings = call("doctor")
+    except LabbookError as error:
+        remedy = "Run `labbook stop`, then try again."
+        findings = [{"level": "problem", "topic": "service", "finding": str(error), "remedy": remedy}]
+    findings += client_findings(found)
+    if as_json:
+        echo_json(findings)
+    else:
+        for each in findings:
+            level = click.style(each["level"].ljust(8), fg=_COLOURS[each["level"]])
+            click.echo(f"{level} {each['topic']}: {each['finding']}")
+            if each["remedy"]:
+                click.echo(f"{'':8} {each['remedy']}")
+    if any(each["level"] == "problem" for each in findings):
+        raise SystemExit(1)

@@ -1,0 +1,122 @@
+"""Commands that move memory in, out and between branches."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from labbook.cli.common import call, echo_json, json_option, project
+from labbook.service import client
+
+_BATCH_BYTES = 16 << 20
+
+
+@click.command()
+@click.argument("branches", nargs=-1, metavar="[BRANCH]...")
+@click.option("--dry-run", "--list", is_flag=True, help="Only list what waits.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask on a terminal.")
+@json_option
+def share(branches: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
+    """List what was learned on other branches, and publish it on this one."""
+    waiting = [each for each in call("unshared") if not branches or each["branch"] in branches]
+    if as_json:
+        echo_json(waiting)
+    else:
+        for each in waiting:
+            name = (each["branch"] or "before git") + (" (deleted)" if each["abandoned"] else "")
+            click.secho(f"{name}: records: {each['records']}, failures: {each['failures']}", bold=True)
+            click.echo("\n".join(each["samples"]))
+    if not waiting and not branches:
+        click.echo("Nothing waits to be shared.", err=as_json)
+    elif not dry_run:
+        if waiting and not yes and sys.stdin.isatty():
+            click.confirm("Publish these on this branch?", abort=True, err=True)
+        click.echo(call("share", branches=list(branches) or None)["message"], err=as_json)
+
+
+@click.command()
+@click.argument("record_id", metavar="ID")
+def forget(record_id: str) -> None:
+    """Erase a record here, and hide it in every clone that gets the commit."""
+    click.echo(call("forget", record_id=record_id)["message"])
+
+
+@click.command()
+@click.option("--no-private", is_flag=True, help="Leave private records out.")
+def export(no_private: bool) -> None:
+    """Print every record as JSON Lines, private ones included."""
+    for line in call("export", private=not no_private):
+        sys.stdout.buffer.write(line.encode() + b"\n")
+
+
+class _Sources(click.Group):
+    """Any word that names no source is a file."""
+
+    def resolve_command(
+        self, context: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        return super().resolve_command(context, args if args[0] in self.commands else ["file", *args])
+
+
+@click.group("import", cls=_Sources, subcommand_metavar="SOURCE | FILE")
+def import_() -> None:
+    """Bring in memory from elsewhere. Importing twice adds nothing."""
+
+
+@import_.command("file")
+@click.argument("file", type=click.File("rb"))
+def import_file(file: BinaryIO) -> None:
+    """Import what `labbook export` wrote. The word `file` may be left out."""
+    from labbook.store.files import as_utf8
+
+    batches: list[list[str]] = [[]]
+    room = _BATCH_BYTES
+    for line in as_utf8(file.read()).splitlines():
+        if (room := room - len(line)) < 0:
+            batches.append([])
+            room = _BATCH_BYTES
+        batches[-1].append(line.decode("utf-8", "replace"))
+    results, first = [], 1
+    for batch in batches:
+        results.append(call("import_records", lines=batch, first_line=first))
+        first += len(batch)
+    added, known = (sum(each[count] for each in results) for count in ("added", "known"))
+    notes = dict.fromkeys(note for each in results for note in each["notes"])
+    click.echo(" ".join((f"Records imported: {added:,}; already here: {known:,}.", *notes)))
+    if damage := [line for each in results for line in each["damage"]]:
+        raise click.ClickException(
+            f"Lines skipped: {len(damage):,} ({'; '.join(damage[:10])}). Mend them and import again."
+        )
+
+
+@click.command()
+@click.option(
+    "--shared", "shared_too", is_flag=True, help="Also delete this work tree's log and shared records."
+)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def reset(shared_too: bool, yes: bool) -> None:
+    """Delete this clone's store. Private and unshared records go with it."""
+    from labbook.store import shared
+
+    found = project()
+    if not yes:
+        question = (
+            f"Delete {found.store}, with every private or unshared record? `labbook export` makes a copy."
+        )
+        click.confirm(question, abort=True)
+    client.stop(found.store)
+    if Path(found.store).exists() and Path(found.store).resolve() == Path(found.store):
+        shutil.rmtree(found.store)
+    if shared_too and not Path(found.root, ".claude").is_symlink():
+        for name in (shared.RECORDS, shared.LOG):
+            Path(found.root, name).unlink(missing_ok=True)
+    click.echo(
+        f"Deleted the store. Records in {shared.RECORDS}, here or on the default branch, are still read."
+    )
+
+
+COMMANDS = (share, forget, export, import_, reset)

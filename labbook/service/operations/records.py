@@ -1,0 +1,116 @@
+"""Records as such: forgetting, exporting and importing them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from labbook.notebook.memory import Memory
+from labbook.notebook.text import count
+from labbook.redact import redact, redact_named
+from labbook.service.arguments import Id
+from labbook.service.context import REDACTED, Context
+from labbook.service.operation import Done, operation
+from labbook.store.records import DamagedLine, Fact, Record, Status, Tombstone, from_json, load_json, order
+
+
+@dataclass(frozen=True)
+class Imported:
+    added: int
+    known: int
+    damage: list[str]
+    notes: list[str]
+
+
+@operation()
+def forget(context: Context, record_id: Id) -> Done:
+    """Erase a record from the journal, the indexes and this work tree, for good."""
+    lab = context.lab
+    if not context.replayed(Tombstone):
+        # A record that only another clone's tombstone hides is still there to be erased.
+        targets = [each for each in lab.visible.records.values() if each.kind and each.id == record_id]
+        targets = [each for each in targets if not isinstance(each, Tombstone)]
+        targets = targets or context.find(Record, record_id, "The id")
+        doomed = {
+            each.id: each for target in targets for each in (target, *_dependants(target, context.memory))
+        }
+        stones = [
+            context.draft(Tombstone, target_id=each.id, private=each.private) for each in doomed.values()
+        ]
+        context.commit(*stones)
+        if not all(stone.private for stone in stones):
+            context.note("Git history keeps whatever was committed; if it was a secret, change the secret.")
+        for tree in lab.visible.trees.values():
+            if tree is not context.tree and any(
+                each.id in doomed for each in tree.shared.contents.records.values()
+            ):
+                context.note(f"The work tree {tree.root} loses its copy at its next write.")
+    lab.erase_forgotten()
+    return Done(context.message(f"Forgot #{record_id}."))
+
+
+def _dependants(target: Record, memory: Memory) -> list[Record]:
+    if isinstance(target, Fact) and memory.fact(target.name) is target:
+        return list(memory.fact_history[target.name])  # Or an outdated value would come back.
+    return [
+        each for each in memory.records.values() if isinstance(each, Status) and each.session_id == target.id
+    ]
+
+
+@operation(read_only=True)
+def export(context: Context, private: bool = True) -> list[str]:
+    """Every visible record as a line of JSON, oldest first."""
+    records = sorted(context.lab.visible.records.values(), key=order)
+    kept = (
+        each for each in records if each.id not in context.memory.forgotten and (private or not each.private)
+    )
+    return [each.line.decode() for each in kept]
+
+
+@operation()
+def import_records(context: Context, lines: list[str], first_line: int = 1) -> Imported:
+    """Make exported records this clone's own. Those that it already has, or has forgotten, are skipped."""
+    fresh: dict[str, Record] = {}
+    damage, known = [], 0
+    for number, line in enumerate(lines, first_line):
+        try:
+            if not line.strip():
+                continue
+            body = load_json(line.strip().removeprefix("\ufeff").encode("utf-8", "replace"))
+            body.pop("request", None)
+            safe = _redacted(body)
+            record = from_json(safe, orjson.dumps(safe))
+        except (DamagedLine, RecursionError, orjson.JSONEncodeError) as error:
+            damage.append(f"line {number}: {error}")
+            continue
+        if safe != body:
+            context.note(REDACTED)
+        if (
+            record.key in context.lab.journal.records
+            or record.key in fresh
+            or record.id in context.memory.forgotten
+        ):
+            known += 1
+        else:
+            fresh[record.key] = record
+    if fresh:
+        context.commit(*sorted(fresh.values(), key=order))
+        context.lab.erase_forgotten()
+    if unknown := sum(not record.kind for record in fresh.values()):
+        context.note(f"{count(unknown, 'record')} will be kept unread until labbook is upgraded.")
+    return Imported(len(fresh), known, damage, context.notes)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        safe = {name: _redacted(each) for name, each in value.items()}
+        if (
+            safe.get("kind") == "fact"
+            and isinstance(safe.get("name"), str)
+            and isinstance(safe.get("value"), str)
+        ):
+            safe["value"] = redact_named(safe["name"], safe["value"])
+        return safe
+    if isinstance(value, list):
+        return [_redacted(each) for each in value]
+    return redact(value) if isinstance(value, str) else value

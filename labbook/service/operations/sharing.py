@@ -1,0 +1,94 @@
+"""Publishing by hand: what was learned on other branches, and the files after a conflict."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from labbook.errors import InputError, StoreError
+from labbook.notebook.log import BUDGET, render_log
+from labbook.notebook.memory import Memory
+from labbook.notebook.text import count, decision_line, trial_line
+from labbook.service.context import Context
+from labbook.service.operation import Done, Prose, operation
+from labbook.settings import load_settings
+from labbook.store import shared
+from labbook.store.git import git_text
+from labbook.store.records import Decision, Record, Trial
+
+_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Unshared:
+    branch: str
+    abandoned: bool  # the branch is gone, so no merge will ever bring these over
+    records: int
+    failures: int
+    samples: list[str]
+
+
+def unshared_records(context: Context) -> list[Record]:
+    """This clone's shareable records that neither this work tree nor the default branch has."""
+    lab, here = context.lab, context.tree.shared.contents.records
+    merged = {record.key for record in lab.visible.on_default_branch()}
+    own = (each for key, each in lab.journal.records.items() if key not in here and key not in merged)
+    return [
+        each for each in own if each.kind and not each.private and each.id not in context.memory.forgotten
+    ]
+
+
+@operation(read_only=True)
+def unshared(context: Context) -> list[Unshared]:
+    """What `share` would publish, by branch, abandoned branches first."""
+    by_branch: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in unshared_records(context):
+        by_branch[record.branch].append(record)
+    alive = git_text(context.tree.root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+    found = []
+    for branch, records in by_branch.items():
+        trials = sorted(
+            (each for each in records if isinstance(each, Trial)), key=lambda each: not each.failed
+        )
+        samples = [trial_line(each, context.memory, most=100) for each in trials[:_SAMPLES]]
+        decisions = [each for each in records if isinstance(each, Decision)][:_SAMPLES]
+        samples += [decision_line(each, context.memory, 100) for each in decisions]
+        abandoned = branch not in ("", context.tree.git.head().branch, *alive)
+        found.append(Unshared(branch, abandoned, len(records), sum(each.failed for each in trials), samples))
+    return sorted(found, key=lambda each: (not each.abandoned, each.branch))
+
+
+@operation()
+def share(context: Context, branches: list[str] | None = None) -> Done:
+    """Put what was learned on other branches into this work tree's shared files."""
+    if not load_settings(context.tree.root).share:
+        raise InputError("The settings say `share = false`. Remove that line to publish.")
+    records = unshared_records(context)
+    waiting = sorted({record.branch for record in records})
+    for branch in branches or ():
+        if branch not in waiting:
+            raise InputError(
+                f"Nothing from {branch!r} waits to be shared. Waiting: {', '.join(waiting) or 'nothing'}."
+            )
+    chosen = [record for record in records if branches is None or record.branch in branches]
+    if chosen and (reason := context.lab.publisher.publish(context.tree, context.memory, (), also=chosen)):
+        raise StoreError(
+            f"{reason.removesuffix(' The next write catches up.')} Run `labbook share` again afterwards."
+        )
+    return Done(
+        f"Added {count(len(chosen), 'record')} to {shared.RECORDS}. Commit it and the log to pass them on."
+    )
+
+
+@operation(read_only=True)
+def read_log(context: Context, everything: bool = False) -> Prose:
+    """The log of all that this clone can share. `everything` adds private records and lifts the budget."""
+    if everything:
+        return Prose(render_log(context.memory, 10_000 * BUDGET))
+    return Prose(render_log(Memory(each for each in context.memory.records.values() if not each.private)))
+
+
+@operation()
+def write_log(context: Context) -> Done:
+    """Write both shared files afresh, even in the middle of a merge, keeping both sides of a conflict."""
+    if reason := context.lab.publisher.publish(context.tree, context.memory, (), mend=True):
+        raise StoreError(reason)
+    return Done(f"Wrote {shared.LOG} and {shared.RECORDS}.")

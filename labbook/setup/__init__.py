@@ -1,0 +1,1 @@
+"""Sets MCP clients up to use labbook, and takes that back."""
