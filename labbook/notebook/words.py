@@ -35,7 +35,8 @@ _AXES = tuple(
             r"add(?:s|ed|ing)?|enabl\w+|introduc\w+|(?:turn|switch)\w* on|enforc\w+|requir(?:e|ed|ing)|allow\w*"
             r"|includ(?:e|ed|ing)|pin(?:ned)?|wrap(?:ped)?|true",
             r"remov\w+|disabl\w+|delet(?:e|ed|ing) the|drop(?:s|ped|ping)?|(?:turn|switch)\w* off|stop \w+ing"
-            r"|skip\w*|disallow\w*|forbid\w*|exclud\w+|unpin\w*|unwrap\w*|get rid|(?:do|does)(?:n'?t| not)|never|no longer|false",
+            r"|skip\w*|disallow\w*|forbid\w*|exclud\w+|unpin\w*|unwrap\w*"
+            r"|get rid|(?:do|does)(?:n'?t| not)|never|no longer|false",
         ),
     )
 )
