@@ -2,24 +2,20 @@
 
 import argparse
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
-from tests.benchmarks import recall, speed
+from tests.benchmarks import recall, search, speed
 
-
-def search(options):
-    if options.corpora is None:
-        print("skipped: it needs --corpora")
-        return
-    peer = ["--peer", shlex.join(options.peer)] if options.peer else []
-    subprocess.run(
-        [sys.executable, "-m", "tests.benchmarks.search", options.data, options.corpora, *peer], check=True
-    )
-
-
-PARTS = {"recall": recall.run, "speed": speed.run, "memory": speed.memory, "search": search}
+PARTS = {
+    "recall": recall.run,
+    "speed": speed.run,
+    "memory": speed.memory,
+    "search": search.quality,
+    "scan": search.scans,
+}
+NEED_CORPORA = {"search", "scan"}
+BASELINE = [sys.executable, str(Path(__file__).resolve().with_name("baseline_search.py"))]
 
 
 def main():
@@ -27,16 +23,29 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds recall/ and search/")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--corpora", type=Path, help="the folder that search/get_dev.py filled")
-    parser.add_argument("--peer", type=shlex.split, help="another MCP server's command, run in each project")
+    other = parser.add_mutually_exclusive_group()
+    other.add_argument(
+        "--baseline",
+        dest="peer",
+        action="store_const",
+        const=BASELINE,
+        help="for search: claude-labbook's design",
+    )
+    other.add_argument("--peer", type=shlex.split, help="another MCP server's command, run in each project")
     parser.add_argument(
         "--trials", type=int, nargs="+", default=[1_000, 10_000, 100_000], help="sizes for speed"
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if options.peer == BASELINE and options.parts != ["search"]:
+        parser.error("the baseline only searches code; name the part `search`")
     for name in options.parts or PARTS:
         print(f"== {name}", flush=True)
-        PARTS[name](options)
+        if name in NEED_CORPORA and options.corpora is None:
+            print("skipped: it needs --corpora")
+        else:
+            PARTS[name](options)
 
 
 if __name__ == "__main__":

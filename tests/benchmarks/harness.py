@@ -1,22 +1,41 @@
 """What the benchmarks share: a scratch repository with a server in it, and a stopwatch."""
 
+import math
+import os
+import sysconfig
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from tests.driver import LABBOOK, Agent, eventually, labbook, new_repository, status
+from tests.driver import LABBOOK, Agent, eventually, labbook, new_repository, status, write
 
 
 @contextmanager
 def scratch_repository(files=None):
+    # Otherwise a corpus's own http.py would shadow the standard library's.
+    os.environ["PYTHONSAFEPATH"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         root = new_repository(Path(scratch, "project").resolve(), files)
         try:
             yield root
         finally:
             labbook(root, "stop")
+
+
+def python_sources(folder, lines=math.inf, files=math.inf):
+    """Fills a folder with this Python's own sources. A file that is needed twice is made to differ."""
+    homes = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")}
+    sources = sorted((file, home) for home in homes for file in home.rglob("*.py"))
+    for copy in range(100):
+        for file, home in sources:
+            if lines <= 0 or files <= 0:
+                return
+            data = file.read_bytes() + f"# copy {copy}\n".encode()
+            if len(data) <= 100 * 1024:
+                write(folder, {Path(f"{home.name}{copy}") / file.relative_to(home): data})
+                lines, files = lines - data.count(b"\n"), files - 1
 
 
 def start(root, peer):

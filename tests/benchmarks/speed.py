@@ -12,12 +12,14 @@ import psutil
 from labbook.store.records import Session, Trial, make
 from tests.benchmarks.harness import (
     median_ms,
+    python_sources,
     report,
     scratch_repository,
     seconds,
     start,
     wait_for_embeddings,
 )
+from tests.benchmarks.search import repositories
 from tests.driver import commit, labbook, status, write
 
 _CALLS = 100
@@ -80,7 +82,7 @@ def tools(agent, trials, label, calls=_CALLS):
 
 
 def start_up(root, peer):
-    baseline, listed, briefed = [], [], []
+    baseline, listed, briefed, checked = [], [], [], []
     for _ in range(5):
         labbook(root, "stop")
         baseline.append(seconds(subprocess.run, [sys.executable, "-c", "import mcp.server"], check=True))
@@ -89,9 +91,11 @@ def start_up(root, peer):
             agent.tools()
             listed.append(time.perf_counter() - began)
             briefed.append(seconds(agent.get_briefing))
+            checked.append(seconds(agent.check, "README.md", "Raise the timeout"))
     ratio = median(listed) / median(baseline)
     report("spawn to tools/list", f"{median(listed):.2f} s, {ratio:.2f} times `import mcp.server`")
     report("first briefing after that, service cold", f"{median(briefed):.2f} s")
+    report("first check straight after that", f"{median(checked):.2f} s")
 
 
 def run(options):
@@ -109,17 +113,40 @@ def run(options):
                 report(f"labbook rebuild, {count:,} trials", f"{seconds(labbook, root, 'rebuild'):.1f} s")
 
 
-def memory(options):
-    """The service's peak with 200,000 lines and 10,000 trials, then its growth over 20,000 calls."""
-    from tests.benchmarks.search import python_sources
+def searches(agent, queries, label):
+    took = median_ms(lambda query: agent.search_code(query=query), queries)
+    report(f"search_code, 200,000 lines, {label}", f"{took:.1f} ms")
 
+
+def searches_after_edits(agent):
+    def edit_and_find(name):
+        write(agent.root, {"edited.py": f"def {name}():\n    pass\n"})
+        assert f"def {name}(" in agent.search_code(query=name)
+
+    took = median_ms(edit_and_find, [f"fresh_{at}" for at in range(20)])
+    report("an edit, then search_code finding it", f"{took:.1f} ms")
+
+
+def idle(service):
+    time.sleep(10)
+    before = sum(service.cpu_times()[:2])
+    time.sleep(30)
+    report("service's CPU time in 30 idle seconds", f"{sum(service.cpu_times()[:2]) - before:.2f} s")
+
+
+def memory(options):
+    """With 200,000 lines and 10,000 trials: search_code's speed, then memory over 20,000 calls, then idling."""
+    queries = [query["query"] for each in repositories(options.data) for query in each["queries"]]
     trials = Trials(options.data)
     with scratch_repository() as root:
-        python_sources(lines=200_000)(root / "src")
+        python_sources(root / "src", lines=200_000)
         fill(root, trials, 10_000, None)
         with start(root, None) as agent:
             agent.scan_codebase()
+            searches(agent, queries, "while embedding")
             wait_for_embeddings(root, None)
+            searches(agent, queries, "nothing pending")
+            searches_after_edits(agent)
             service = psutil.Process(status(root)["service_pid"])
             for call in range(0, 20_001, 4):
                 trial = trials.next()
@@ -135,3 +162,5 @@ def memory(options):
                 with open(f"/proc/{service.pid}/status", encoding="ascii") as lines:
                     peak = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
                 report("service's peak memory", f"{peak >> 10} MB")
+            wait_for_embeddings(root, None)
+            idle(service)
