@@ -114,7 +114,7 @@ def judge(proposal: str, evidence: Sequence[Evidence]) -> list[Match]:
 def _match(proposal: str, each: Evidence) -> Match:
     if each.meaning is None or each.story is None:
         # Without the model a rewording shares nothing, so the component's own failures are always shown.
-        alike, sameness = 0.1 + 0.5 * each.shared + 0.25 * each.echoed, each.shared
+        alike, sameness = 0.12 + 0.5 * each.shared + 0.25 * each.echoed, each.shared
     else:
         alike = 0.4 * each.meaning + 0.35 * each.story + 0.12 * each.shared + 0.1 * each.echoed
         # Only the change counts here: an error or a lesson finds a trial, but cannot make it the same.

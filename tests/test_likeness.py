@@ -1,0 +1,135 @@
+"""The rules that rank failures against a proposed change, without a service or a model."""
+
+import numpy as np
+import pytest
+
+from labbook.notebook import words
+from labbook.notebook.likeness import Evidence, WordIndex, judge, shortlist
+from labbook.notebook.memory import Memory
+from labbook.store.records import Trial, make
+
+
+def trial(number, change, outcome="failure", component="db.py", **more):
+    stamp = {
+        "id": number,
+        "tick": number,
+        "at": "2026-01-01T00:00:00.000Z",
+        "clone": "0" * 8,
+        "branch": "main",
+    }
+    told = {"component": component, "change_description": change, "outcome": outcome}
+    return make(Trial, {**stamp, "session_id": 1, **told, **more})
+
+
+def by_keyword(proposal, *trials):
+    """The matches for a change to db.py, as they are while the model is absent."""
+    index = WordIndex()
+    for each in trials:
+        index.add(each)
+    place, echoed = index.places(["db.py"], []), index.overlap(proposal)[1]
+    evidence = [
+        Evidence(each, None, None, index.shared(proposal, each), echoed[row], place[row])
+        for row, each in enumerate(trials)
+    ]
+    return judge(proposal, evidence)
+
+
+def test_terms_ignore_case_inflection_separators_and_filler():
+    assert words.terms("Tried raising the poolSize") == words.terms("increase POOL_SIZE")
+    assert words.terms("pin urllib3 to 1.26.18") >= {"pin", "1.26.18"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Raise the timeout", "Lower the timeout"),
+        ("Enable the query cache", "Turn off the query cache"),
+        ("Add a retry loop", "Remove the retry loop"),
+        ("Timeout from 5 to 60", "Timeout from 60 to 5"),
+        ("Timeout from 5 to 60", "Set the timeout to 2"),
+        ("Timeout from 2 s to 500 ms", "Raise the timeout"),
+        ("Replace requests with httpx", "Use requests instead of httpx"),
+    ],
+)
+def test_opposites_are_told_in_either_order(first, second):
+    assert words.opposed(first, second)
+    assert words.opposed(second, first)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Raise the timeout", "Bump the timeout"),
+        ("Raise the pool size to reduce waiting", "Increase the pool size"),
+        ("Timeout from 5 to 60", "Set the timeout to 90"),
+        ("Replace requests with httpx", "Use httpx instead of requests"),
+        ("Raise the timeout", "Rename the module"),
+    ],
+)
+def test_changes_that_go_one_way_are_not_opposites(first, second):
+    assert not words.opposed(first, second)
+    assert not words.opposed(second, first)
+
+
+@pytest.mark.parametrize(
+    ("failed", "proposal", "verdict", "remark"),
+    [
+        ("Raise the pool timeout", "Raising the pool timeout", "REPEAT", ""),
+        ("Raise the pool timeout", "Lower the pool timeout", "RELATED", "this went the other way"),
+        ("Set pool_size to 50", "Set pool_size to 20", "RELATED", "this had another value"),
+        ("Set the timeout to 2 min", "Set the timeout to 120 s", "REPEAT", ""),
+        ("Raise pool_size to 50", "Raise pool_size to 60", "REPEAT", ""),
+    ],
+)
+def test_direction_and_value_decide_between_texts_that_look_alike(failed, proposal, verdict, remark):
+    (match,) = judge(proposal, [Evidence(trial(1, failed), 0.9, 0.9, 0.8, 0.8, 1.0)])
+    assert (match.verdict, match.remark) == (verdict, remark)
+
+
+def test_an_error_finds_a_failure_but_does_not_make_it_a_repeat():
+    failure = trial(1, "Raise pool_size", component="app.py", error_summary="FATAL: too many clients already")
+    assert by_keyword("too many clients already", failure)[0].verdict == "RELATED"
+
+
+def test_by_keyword_a_repeat_is_caught_and_the_components_failures_are_never_clear():
+    matches = by_keyword(
+        "Cache parsed templates",
+        trial(1, "Vendor the icon font", component="style.css"),
+        trial(2, "Cached the parsed templates", component="views.py"),
+        trial(3, "Keep compiled pages in memory"),
+    )
+    assert [(each.trial.id, each.verdict) for each in matches] == [
+        (2, "REPEAT"),
+        (3, "RELATED"),
+        (1, "CLEAR"),
+    ]
+
+
+def test_among_equals_the_same_component_leads_and_then_the_newest():
+    same = "Cache parsed templates"
+    matches = by_keyword(same, trial(1, same), trial(2, same), trial(3, same, component="views.py"))
+    assert [each.trial.id for each in matches] == [2, 1, 3]
+
+
+def test_the_components_own_failures_are_not_crowded_off_the_shortlist():
+    rough = np.linspace(0, 1, 100, dtype=np.float32)
+    place = (np.arange(100) == 0).astype(np.float32)
+    assert {0, 99} <= set(shortlist(rough, place, np.ones(100, np.bool_)))
+    assert shortlist(rough, place, place == 1) == [0]
+
+
+@pytest.mark.parametrize(
+    ("later", "component", "overturns"),
+    [
+        ("Raised pool_size to 50", "db.py", True),
+        ("Raise pool_size to 50, now that sessions are closed", "db.py", True),
+        ("Raise pool_size to 50", "cache.py", False),
+        ("Raise pool_size to 20", "db.py", False),
+        ("Lower pool_size to 50", "db.py", False),
+        ("Raise pool_size to 50 and put pgbouncer in front", "db.py", False),
+    ],
+)
+def test_only_the_same_change_working_later_overturns_a_failure(later, component, overturns):
+    failure, success = trial(2, "Raise pool_size to 50"), trial(3, later, "success", component)
+    earlier = trial(1, failure.change_description, "success")
+    assert Memory([earlier, failure, success], {}).overturned_by(failure) == (success if overturns else None)
