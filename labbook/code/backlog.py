@@ -131,14 +131,14 @@ class Backlog:
     def files_waiting(self) -> int:
         return len(self._files)
 
-    def close(self) -> None:
+    def close(self, save: bool) -> None:
         self._timer.cancel()
         self.wake()
         if self._thread is None:
             return
         self._thread.join()
         # Importing LanceDB takes longer than embedding a few hundred chunks again.
-        if "lancedb" in sys.modules or self._vectors.unsaved > 300:
+        if save and ("lancedb" in sys.modules or self._vectors.unsaved > 300):
             self._vectors.flush()
         if self._complete or self._queued():
             self.save_count()

@@ -54,11 +54,11 @@ class CodeLibrary:
         """How many embeddings are still to do."""
         return self._backlog.pending()
 
-    def close(self) -> None:
+    def close(self, save: bool = True) -> None:
         self._stop.set()
         for tree in self._open_trees():
             tree.close()
-        self._backlog.close()
+        self._backlog.close(save)
         self._catalog.close()
 
     def _open(self, root: Path) -> tuple[Tree, CodeIndex]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import sys
 import threading
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -25,6 +26,7 @@ _FLUSH_AFTER = 3.0
 _FLUSH_ROWS = 5000
 _MODEL_RETRY = 5.0
 _LONGEST_TEXT = 1000
+_FEW = 150  # this many changes are embedded again sooner than LanceDB is imported
 _FRESH = 4  # the newest failures are always compared by meaning, embedded yet or not
 
 
@@ -44,7 +46,7 @@ class Recall:
         self._memory: Memory | None = None
         self._words = WordIndex()
         self._rows = Rows(self._changes)
-        self._queue: deque[Record] = deque()
+        self._queue: deque[Trial] = deque()
         self._working = 0
         self._wake = threading.Event()
         self._stopping = False
@@ -119,13 +121,23 @@ class Recall:
         return self._rows.missing
 
     def load(self) -> None:
-        for table in self._tables:
-            table.load()
+        """Have the failures' vectors at hand. Call it without the lab's lock, once the model is ready."""
+        if self._changes.loaded:
+            return
+        # Nothing leaves the queue before the table is read, so it still holds every failure.
+        failures = [each for each in self._queue.copy() if each.failed]
+        if len(failures) > _FEW or not self._embedder.ready():
+            self._changes.load()
+        elif self._changes.on_disk:
+            for trial in failures:
+                self._vector(self._changes, trial.change_description)
 
-    def close(self) -> None:
+    def close(self, save: bool = True) -> None:
         self._stopping = True
         self._wake.set()
         self._thread.join(10)
+        if save:
+            self._flush(1 if "lancedb" in sys.modules else _FEW)
 
     def _texts(self, record: Record) -> list[tuple[VectorTable, str]]:
         if not isinstance(record, Trial):
@@ -157,7 +169,6 @@ class Recall:
                 _log.exception("embedding trials failed, and will be tried again")
             finally:
                 self._working = 0
-        self._flush(1)
 
     def _flush(self, at_least: int) -> None:
         for table in self._tables:
@@ -165,9 +176,13 @@ class Recall:
                 table.flush()
 
     def _drain(self) -> None:
+        if self._queue and not self._changes.loaded:
+            # Two imports at once take turns, and a check needs the model first.
+            self._embedder.ready(_MODEL_RETRY)
         while self._queue and not self._stopping:
             self._pace.give_way()
-            self.load()
+            for table in self._tables:
+                table.load()
             self._working = 1
             record = self._queue.popleft()
             missing = [(table, text) for table, text in self._texts(record) if _key(text) not in table]

@@ -13,12 +13,14 @@ from labbook.store.embedder import Embedder
 class Searches:
     def __init__(self, store: Path, model: str, pace: Pace) -> None:
         self.embedder = Embedder(model or None)
+        self.embedder.start()
         self.recall = Recall(store, self.embedder, pace)
         self.code = CodeLibrary(store, self.embedder, pace)
 
     def pending(self) -> int:
         return self.recall.pending() + self.code.pending()
 
-    def close(self) -> None:
-        self.recall.close()
-        self.code.close()
+    def close(self, save: bool = True) -> None:
+        """Without `save`, vectors that are only in memory are dropped, which spares importing LanceDB."""
+        self.recall.close(save)
+        self.code.close(save)
