@@ -1,0 +1,36 @@
+"""The sources of `labbook import` that hold memory from before labbook."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from labbook.cli.common import call, echo_json, json_option
+from labbook.cli.memory import import_
+
+
+@click.command("labbook")
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, resolve_path=True))
+@json_option
+def import_labbook(folder: str | None, as_json: bool) -> None:
+    """Import the claude-labbook store of this project, or of the one in FOLDER."""
+    _report(call("import_labbook", folder=folder), as_json)
+
+
+@click.command("git")
+@json_option
+def import_git(as_json: bool) -> None:
+    """Turn reverted commits into private trials."""
+    _report(call("import_git"), as_json)
+
+
+def _report(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        echo_json(result)
+    else:
+        click.echo(result["message"])
+
+
+import_.add_command(import_labbook)
+import_.add_command(import_git)
