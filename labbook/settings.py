@@ -51,7 +51,9 @@ def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: S
         try:
             if data is None:
                 raise ValueError("it is a link or not a plain file")
-            table = tomllib.loads("\n".join(as_utf8(data).decode("utf-8", "replace").splitlines()))
+            table = tomllib.loads(
+                b"\n".join(as_utf8(data).rstrip(b"\x1a").splitlines()).decode("utf-8", "replace")
+            )
         except (ValueError, RecursionError) as error:
             problems.append(f"{path} cannot be read ({error}). Mend or delete it.")
             values["unreadable"] = True
@@ -59,7 +61,8 @@ def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: S
         for name, value in table.items():
             if problem := _problem(name, value, in_repository=path is repository):
                 problems.append(f"{path}: {problem}")
-                if name == "share":
+                # Misspelt or under a [table], it still shows that somebody does not want to publish.
+                if "shar" in f"{name} {list(value) if isinstance(value, dict) else ''}".lower():
                     values["unreadable"] = True
             else:
                 values[name] = value

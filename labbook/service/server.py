@@ -47,10 +47,12 @@ class Server:
         except Exception as error:
             self._failure = self._explain(error)
         threading.Thread(target=self._accept, daemon=True).start()
-        idle_seconds = 60 * load_settings(Path(self._project.root)).idle_minutes
+        model = load_settings(Path(self._project.root)).model
         while not self._leaving.wait(_WATCH_SECONDS):
-            idle = not self._clients and time.monotonic() - self._last_seen > idle_seconds
-            if idle or self._lab is None or not self._ownership.holds():
+            settings = load_settings(Path(self._project.root))
+            idle = not self._clients and time.monotonic() - self._last_seen > 60 * settings.idle_minutes
+            # An open editor would keep the old model in use for good; its next call starts the new one.
+            if idle or settings.model != model or self._lab is None or not self._ownership.holds():
                 break
         self._leave()
 
