@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from labbook import __version__
-from labbook.cli import doctor, install, memory, read, service
+from labbook.cli import doctor, imports, install, memory, read, service  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 

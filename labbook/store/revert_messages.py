@@ -66,7 +66,9 @@ def read_claim(subject: str, body: str) -> Claim | None:
     if not (undoes or hashes or requests):
         return None
     reason = " ".join(filter(None, (remark.strip(" ,:;.-"), _reason(body) if undoes or hashes else "")))
-    return Claim(hashes, requests, title, bool(quoted), bool(undoes), reason)
+    # In `Revert "fast" mode to opt-in`, or a feature called undo, the quote is no subject.
+    sure = bool(quoted and (hashes or requests or bare(subject) == f'Revert "{title}"'))
+    return Claim(hashes, requests, title, sure, bool(undoes), reason)
 
 
 def restored_title(subject: str) -> str:
@@ -86,6 +88,11 @@ def request_of(subject: str) -> str:
     return found[1] or found[2] if found else ""
 
 
+def reverted_request(subject: str) -> list[str]:
+    """GitHub's Revert button names its branch after the pull request."""
+    return re.findall(r"^Merge pull request #\d+ from [^/ ]+/revert-(\d+)-", subject)
+
+
 def prose(body: str) -> str:
     """A message without its trailers, which hold people's names."""
     lines = map(str.strip, body[:_LONGEST_MESSAGE].splitlines())
@@ -96,5 +103,4 @@ def _reason(body: str) -> str:
     for formula in (_MAINLINE, _NAMES_COMMITS, _NAMES_REQUEST):
         body = formula.sub("", body)
     text = prose("\n".join(line.lstrip(" .,:;") for line in body.split("\n")))
-    text = re.sub(r"(?i)\breason(?: for revert)?: ?|<INSERT REASONING HERE>", "", text).strip()
-    return text
+    return re.sub(r"(?i)\breason(?: for revert)?: ?|<INSERT REASONING HERE>", "", text).strip()

@@ -59,10 +59,12 @@ def find_reverts(root: str, tips: Sequence[str]) -> Reverts:
     bodies = history.bodies_matching(messages.HINT)
     index = _Index(commits)
     claims: dict[Commit, tuple[Claim, list[Commit]]] = {}
+    buttons = {each.parents[1]: each.subject for each in commits if len(each.parents) > 1}
     for commit in commits:
         claim = messages.read_claim(commit.subject, bodies[commit.hash]) if commit.hash in bodies else None
         # A merge only repeats what the commits that it brings have said.
         if claim and (claim.in_subject or len(commit.parents) < 2):
+            claim.requests.extend(messages.reverted_request(buttons.get(commit.hash, "")))
             claims[commit] = claim, index.targets(commit, claim)
     if not claims:
         return Reverts(len(commits), [], 0)
