@@ -71,7 +71,10 @@ def find_reverts(root: str, tips: Sequence[str]) -> Reverts:
 
     targets = {target for _, found in claims.values() for target in found}
     since = commits[min(each.position for each in (*targets, *claims)) :]
-    touched = history.touched(each for each in since if len(each.parents) == 1 or each in targets)
+    # A commit without parents seems to add every file, as a shallow clone's oldest does.
+    touched = history.touched(
+        each for each in since if len(each.parents) == 1 or (each.parents and each in targets)
+    )
     for each in touched.values():
         each.paths = [path for path in each.paths if not path.startswith(_OUR_FILES)]
     patches = history.patch_ids(_worth_comparing(since, claims, touched), _OUR_FILES)
@@ -178,8 +181,11 @@ def _describe(
         if commit.hash in touched and len(commit.parents) == 1:
             for old, new in touched[commit.hash].renames:
                 moves[old].append((commit.position, new))
-    sources = [change.commit or change.turns[0].commit for change in changes]
-    lines = history.changed_lines(sources)
+    sources = [
+        change.commit if change.commit and change.commit.parents else change.turns[0].commit
+        for change in changes
+    ]
+    lines = history.changed_lines(each for each in sources if each.parents)
     bodies = history.bodies(change.commit for change in changes if change.commit)
     for change, source in zip(changes, sources, strict=True):
         paths = touched.get(source.hash, Touched()).paths
