@@ -81,12 +81,14 @@ _ASSIGNMENT = rf"({_SECRET_NAME})({_SIGN})({_VALUE})"
 _FLAG = rf"(?<!\S)(--[\w-]{{0,30}}?(?:{_SECRET_NAME}))( )({_VALUE})"
 # Says where a secret is, or stands in for one, without being one.
 _REFERENCE = (
-    r"(?i:none|null|nil|true|false|yes|no|on|off|undefined|str|string|required|\*+|x+|\.+|\d{1,3})$"
+    r"(?i:none|null|nil|true|false|yes|no|on|off|undefined|str|string|required|same-origin|\*+|x+|\.+|\d{1,3})$"
     r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|op://|vault:|env:|~/|\.env\b|[A-Z]+(?:_[A-Z]+)+$"
     r"|[<{\[](?!(?=\D*+\d)[^\s<>{}\[\]()\"':,.]*+$)"
     r"|(?![A-Za-z0-9/+]{40}$)\.{0,2}/[a-z._-]+(?:/|$)"
 )
-_CODE = r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$"
+_CODE = r"[A-Za-z_](?:[\w.]|::)*+[(\[]|[A-Za-z_]+(?:(?:\.|::)[A-Za-z_]+)+$"
+# A variable in camel case, with the comma or bracket that shows it to be code.
+_VARIABLE = r"[a-z]{2,}+(?:[A-Z][a-z]++)++\d?[,;)]++"
 
 
 def redact(text: str) -> str:
@@ -137,6 +139,9 @@ def _hide_assigned(found: re.Match[str]) -> str:
     if not quoted:
         value = value.rstrip(",;.)]}")
     if not value or re.match(_REFERENCE, value):
+        return found[0]
+    # People make up passwords and secrets out of words, but tokens are issued.
+    if name.lower().startswith(("token", "credential")) and sign != "=" and re.fullmatch(_VARIABLE, raw):
         return found[0]
     if _is_secret(name, sign, value, quoted):
         return name + sign + raw.replace(value, MARK, 1)

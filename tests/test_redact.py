@@ -110,6 +110,10 @@ def test_a_private_key_goes_and_line_numbers_stay(block):
         "mysql -u root -p orders",
         "SECRET=/run/secrets/db",
         "src/password.py:12",
+        "cancelToken: defaultToConfig2,",
+        "const WAKE: mio::Token = mio::Token(1 << 31);",
+        "let token = TokenKind::EndOfLine;",
+        "withCredentials = 'same-origin',",
     ],
 )
 def test_what_is_no_secret_survives(text):
@@ -119,6 +123,12 @@ def test_what_is_no_secret_survives(text):
 def test_a_secret_made_of_words_goes_too():
     for name in ("JWT_SECRET", "API_KEY", "AUTH_TOKEN"):
         assert redact(f"{name}=" + "my_dev_value") == f"{name}={MARK}"
+
+
+def test_only_a_tokens_unquoted_value_passes_for_a_variable():
+    for place in ("password: §,", "secret: §,", "token: §", "token: '§',", "TOKEN=§;"):
+        assert redact(place.replace("§", "myDevValue2")) == place.replace("§", MARK)
+    assert redact(f"token: {RANDOM},") == f"token: {MARK},"
 
 
 def test_a_value_is_judged_by_its_name():
