@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -10,7 +9,6 @@ from typing import BinaryIO
 import click
 
 from labbook.cli.common import call, echo_json, json_option, project
-from labbook.service import client
 
 _BATCH_BYTES = 16 << 20
 
@@ -71,15 +69,16 @@ def import_() -> None:
 @click.argument("file", type=click.File("rb"))
 def import_file(file: BinaryIO) -> None:
     """Import what `labbook export` wrote. The word `file` may be left out."""
-    from labbook.store.files import as_utf8
+    from labbook.store.shared import entries
 
     batches: list[list[str]] = [[]]
-    room = _BATCH_BYTES
-    for line in as_utf8(file.read()).splitlines():
+    room, read = _BATCH_BYTES, 0
+    for number, line in entries(file.read()):
         if (room := room - len(line)) < 0:
             batches.append([])
             room = _BATCH_BYTES
-        batches[-1].append(line.decode("utf-8", "replace"))
+        batches[-1] += [""] * (number - read - 1) + [line.decode()]
+        read = number
     results, first = [], 1
     for batch in batches:
         results.append(call("import_records", lines=batch, first_line=first))
@@ -100,6 +99,7 @@ def import_file(file: BinaryIO) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 def reset(shared_too: bool, yes: bool) -> None:
     """Delete this clone's store. Private and unshared records go with it."""
+    from labbook.service.ownership import delete_store
     from labbook.store import shared
 
     found = project()
@@ -108,9 +108,7 @@ def reset(shared_too: bool, yes: bool) -> None:
             f"Delete {found.store}, with every private or unshared record? `labbook export` makes a copy."
         )
         click.confirm(question, abort=True)
-    client.stop(found.store)
-    if Path(found.store).exists() and Path(found.store).resolve() == Path(found.store):
-        shutil.rmtree(found.store)
+    delete_store(Path(found.store))
     if shared_too and not Path(found.root, ".claude").is_symlink():
         for name in (shared.RECORDS, shared.LOG):
             Path(found.root, name).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 
 def main() -> None:
@@ -25,12 +26,15 @@ def main() -> None:
     project = Project(sys.argv[1])
     try:
         ownership = Ownership.claim(project)
-    except (OSError, LabbookError) as error:
+    except LabbookError as error:
+        sys.exit(str(error))
+    except OSError as error:
         sys.exit(f"{error}. Check that {project.store} can be written.")
+    # The door may be gone already, as a hook is after its deadline.
+    with suppress(OSError):
+        os.write(1, b"ready\n" if ownership else b"taken\n")
     if ownership is None:
-        print("taken")
         return
-    print("ready", flush=True)
     ownership.take_over_output()
 
     from labbook.service.server import Server

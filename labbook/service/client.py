@@ -62,13 +62,21 @@ class Connection:
 
 def connect(store: str, timeout: float = 5.0) -> Connection | None:
     """A connection to the running service, or None."""
+    address = _address(store)
     try:
-        with open(os.path.join(store, ADDRESS), "rb") as file:
-            address = json.load(file)
         # A copy of a clone holds the original's address.
         return Connection(address, timeout) if address["store"] == store else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def _address(store: str) -> Any:
+    """Empty while a service is leaving."""
+    try:
+        with open(os.path.join(store, ADDRESS), "rb") as file:
+            return json.loads(file.read(1 << 16))
+    except (OSError, ValueError):
+        return {}
 
 
 def stop(store: str) -> int | None:
@@ -177,9 +185,11 @@ class Client:
 def reach(project: Project) -> Connection:
     """Connect, after starting a service or replacing one of an older version."""
     store, started, said, next_spawn = project.store, time.monotonic(), "", 0.0
-    while (waited := time.monotonic() - started) < (_UNREACHABLE_AFTER if said == "taken" else PATIENCE):
+    owner, owned_since = None, 0.0
+    while (waited := time.monotonic() - started) < PATIENCE:
         if connection := connect(store):
-            if not is_outdated(connection):
+            # What was just started is what is installed, even if that is older than this door.
+            if said == "ready" or not is_outdated(connection):
                 return connection
             connection.close()
             stop(store)
@@ -188,11 +198,17 @@ def reach(project: Project) -> Connection:
             next_spawn = time.monotonic() - started + 0.25
             if said not in ("ready", "taken", ""):
                 raise errors.ServiceError(f"The service could not start: {said}")
+            if (address := _address(store)) != owner or said != "taken":
+                owner, owned_since = address, waited
+            elif owner and waited - owned_since > _UNREACHABLE_AFTER:
+                raise errors.ServiceError(
+                    f"A service owns {store} but cannot be reached from here, as happens across a "
+                    "container's edge. Run labbook where that service runs, or run `labbook stop` there."
+                )
         else:
             time.sleep(0.02)
     raise errors.ServiceError(
-        f"A service owns {store} but cannot be reached from here, as happens across a container's edge. "
-        "Run labbook where that service runs, or run `labbook stop` there."
+        f"No service came up in {PATIENCE:.0f} seconds. Try again, or see {os.path.join(store, 'service.log')}."
     )
 
 

@@ -36,25 +36,20 @@ class Ownership:
         else:
             self._socket_path = _socket_folder() / f"{os.getpid()}-{os.urandom(4).hex()}.sock"
             self.listener = socket.socket(socket.AF_UNIX)
+            address["socket"] = str(self._socket_path)
+            _remove_last_socket(store, self._socket_path.parent)
+        self._announce({**address, "token": self.token})
+        # Bound only now, so that the next service finds every socket that a kill leaves behind.
+        if self._socket_path:
             self.listener.bind(str(self._socket_path))
             self._socket_path.chmod(0o600)
             self.listener.listen(128)
-            address["socket"] = str(self._socket_path)
-            _remove_last_socket(store, self._socket_path.parent)
-        # Written in place of the last one, so that a full disk still leaves the notebook readable.
-        path = store / client.ADDRESS
-        with open(
-            os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o600), "wb"
-        ) as file:
-            file.write(json.dumps({**address, "token": self.token}).encode())
-            file.truncate()
-        self._marks = {each: signature(each) for each in (path, self._socket_path) if each}
+        self._marks = {each: _mark(each) for each in (store / client.ADDRESS, self._socket_path) if each}
 
     @classmethod
     def claim(cls, project: Project) -> Ownership | None:
         store = Path(project.store)
-        if not project.common_dir:
-            _refuse_links(project)
+        refuse_links(store)
         store.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(store / "lock", thread_local=False)
         try:
@@ -70,7 +65,7 @@ class Ownership:
 
     def holds(self) -> bool:
         """False once the store or the socket has been deleted, moved or replaced."""
-        return all((signature(path) or (0,))[0] == (seen or (1,))[0] for path, seen in self._marks.items())
+        return all(seen and _mark(path) == seen for path, seen in self._marks.items())
 
     def take_over_output(self) -> None:
         """Let go of the door's pipe. What is logged from here on is redacted like everything else."""
@@ -86,9 +81,26 @@ class Ownership:
 
     def stop_listening(self) -> None:
         """The lock goes only with the process."""
+        whole = self.holds()
         if self._socket_path:
             self._socket_path.unlink(missing_ok=True)
         self.listener.close()
+        if whole:
+            # Without an address, a door waits for this process to end instead of giving up on it.
+            with suppress(OSError):
+                self._announce({})
+
+    def _announce(self, address: dict[str, object]) -> None:
+        # Written in place of the last one, so that a full disk still leaves the notebook readable.
+        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
+        with open(os.open(self.store / client.ADDRESS, flags, 0o600), "wb") as file:
+            file.write(json.dumps(address).encode())
+            file.truncate()
+
+
+def _mark(path: Path) -> tuple[int, ...]:
+    """The inode alone will not do: a store that is deleted and made again often gets the same one."""
+    return (signature(path) or ())[:3]
 
 
 class _Redacting(logging.Formatter):
@@ -106,7 +118,7 @@ def _socket_folder() -> Path:
                 found = folder.lstat()
                 if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077:
                     return folder
-    raise StoreError("There is no private folder for the service's socket; set XDG_RUNTIME_DIR to one")
+    raise StoreError("There is no private folder for the service's socket. Set XDG_RUNTIME_DIR to one.")
 
 
 def _remove_last_socket(store: Path, folder: Path) -> None:
@@ -117,9 +129,36 @@ def _remove_last_socket(store: Path, folder: Path) -> None:
             os.unlink(last["socket"])
 
 
-def _refuse_links(project: Project) -> None:
-    if os.path.realpath(project.plain_store) != project.plain_store:
-        raise StoreError(f"{project.plain_store} is behind a symbolic link, which labbook does not follow")
+def refuse_links(store: Path) -> None:
+    for path in (*store.parents[:2], store, *(store.iterdir() if store.is_dir() else ())):
+        if path.is_symlink():
+            raise StoreError(
+                f"{path} is a symbolic link, which labbook does not follow. Put the real thing in its place."
+            )
+
+
+def delete_store(store: Path) -> None:
+    """Under the lock, so that no service acknowledges a write to a journal that is about to go."""
+    refuse_links(store)
+    if not store.is_dir():
+        return
+    client.stop(str(store))
+    try:
+        with FileLock(store / "lock", timeout=client.PATIENCE):
+            for entry in store.iterdir():
+                if entry.is_dir():
+                    shutil.rmtree(entry)
+                elif entry.name != "lock":
+                    entry.unlink()
+    except Timeout:
+        raise StoreError(f"A service still owns {store}. Close what uses labbook, and try again.") from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot delete {error.filename}: {error.strerror}. Check its permissions."
+        ) from None
+    with suppress(OSError):
+        (store / "lock").unlink(missing_ok=True)
+        store.rmdir()
 
 
 def _move_in(project: Project) -> None:
@@ -131,8 +170,9 @@ def _move_in(project: Project) -> None:
     if signature(old / JOURNAL) is None or old.resolve() != old:
         return
     # A store that arrived in a commit is a stranger's, and must not become this clone's own.
-    if git_text(project.root, "ls-files", "--", ".claude/labbook/store"):
+    if git_text(old, "ls-files"):
         return
+    refuse_links(old)
     client.stop(str(old))
     with FileLock(old / "lock", timeout=client.PATIENCE):
         append_lines(new / JOURNAL, read_plain(old / JOURNAL, sys.maxsize) or b"", durable=True, mode=0o600)

@@ -80,7 +80,9 @@ class Publisher:
             files.update(add, ())
             current = last.memory if all(last.memory.extend(record) for record in add) else None
         else:
-            _exclude(tree, False)
+            _remove_local_log(tree)
+            # All work trees have one exclude file.
+            _exclude(tree, not all(load_settings(each.root).share for each in self._visible.trees.values()))
             files.update(*self._difference(tree, memory, branch, also))
             current = None
         current = current or Memory(files.contents.records.values())
@@ -90,13 +92,13 @@ class Publisher:
 
     def _difference(
         self, tree: WorkTree, memory: Memory, branch: str, also: list[Record]
-    ) -> tuple[list[Record], set[str]]:
+    ) -> tuple[list[Record], set[int]]:
         held, own = tree.shared.contents.records, self._journal.records
         # A tombstone seen only in another work tree has not been reviewed, so it hides but does not erase.
         trusted = (*own.values(), *held.values(), *self._visible.on_default_branch())
         forgotten = {record.target_id for record in trusted if isinstance(record, Tombstone)}
-        drop = {key for key, record in held.items() if record.id in forgotten}
-        dropped = {held[key].id for key in drop}
+        present = {record.id for record in held.values() if not isinstance(record, Tombstone)}
+        dropped = forgotten & present.union(map(shared.id_in, tree.shared.contents.unread))
         chosen = {record.key for record in also}
 
         def belongs(record: Record) -> bool:
@@ -104,9 +106,12 @@ class Publisher:
             return erases_here or record.branch in (branch, "") or record.key in chosen
 
         missing = (record for key, record in own.items() if key not in held and not record.private)
-        return [
-            each for each in missing if each.kind and each.id not in memory.forgotten and belongs(each)
-        ], drop
+        return [each for each in missing if each.kind and lives(each, memory) and belongs(each)], dropped
+
+
+def lives(record: Record, memory: Memory) -> bool:
+    """A tombstone cannot be forgotten, or what it hides would come back."""
+    return record.id not in memory.forgotten or isinstance(record, Tombstone)
 
 
 def _git_in_the_way(tree: WorkTree) -> str:
@@ -130,6 +135,13 @@ def _keep_local(tree: WorkTree, memory: Memory) -> None:
         replace_file(path, text.encode())
     else:
         tree.shared.write_log(text)
+
+
+def _remove_local_log(tree: WorkTree) -> None:
+    """It tells of every branch, and git is about to see it."""
+    path = tree.root / _LOCAL_LOG
+    if path.parent.is_dir() and not path.parent.is_symlink():
+        path.unlink(missing_ok=True)
 
 
 def _exclude(tree: WorkTree, wanted: bool) -> None:

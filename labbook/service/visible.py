@@ -18,6 +18,7 @@ class Visible:
         self.trees: dict[str, WorkTree] = {}
         self.records: dict[str, Record] = dict(journal.records)
         self._journal = journal
+        self._in_trees: list[shared.Contents] = []
         self._tips: tuple[str, ...] = ()
         self._at_tips: dict[str, shared.Contents] = {}  # by blob
 
@@ -26,10 +27,14 @@ class Visible:
         roots = project.work_trees()
         # A work tree of a bare repository's main checkout is known only once it has called.
         roots += [root for root in self.trees if os.path.isdir(root) and Project(root).store == project.store]
-        moved = self.trees.keys() != set(roots)
+        if (own := self.trees.get(project.root)) and own.project.git_dir != project.git_dir:
+            del self.trees[project.root]  # Another work tree has taken its folder.
         self.trees = {root: self.trees.get(root) or WorkTree(Project(root)) for root in roots}
         for tree in self.trees.values():
-            moved |= tree.shared.refresh(self._known)
+            tree.shared.refresh(self._known)
+        # A write reads the file too, and may have been the one to notice a change.
+        contents = [tree.shared.contents for tree in self.trees.values()]
+        moved, self._in_trees = contents != self._in_trees, contents
         moved |= self._read_tips(self.trees[project.root])
         return moved and self.gather()
 

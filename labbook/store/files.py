@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import os
 import stat
 from pathlib import Path
@@ -48,9 +49,13 @@ def read_inside(root: Path, relative: str, most: int) -> bytes | None:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """Undo the byte order mark or UTF-16 that Windows editors and shells save."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
+    """Undo the byte order mark, UTF-16 or UTF-32 that Windows editors and shells save."""
+    # JSON's rule for telling these apart holds for any text that starts with a mark or in ASCII.
+    encoding = json.detect_encoding(data[:4])
+    marked = encoding in ("utf-16", "utf-32")
+    # A crash can leave zeros at the start of a file that is UTF-8 all the same.
+    if marked or (not encoding.startswith("utf-8") and b'{"' not in data):
+        data = data.decode(encoding, "replace").encode()
     return data.removeprefix(codecs.BOM_UTF8)
 
 

@@ -28,6 +28,7 @@ def run_git(root: str | Path, *arguments: str, feed: bytes = b"", timeout: float
     """Git's output, or nothing if it failed or is not installed."""
     # A door started by a git hook would otherwise point the service at that hook's index for good.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
+    environment["GIT_NO_LAZY_FETCH"] = "1"  # A partial clone would go to the network for old files.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(root), *arguments]
     try:
         done = subprocess.run(command, input=feed, capture_output=True, env=environment, timeout=timeout)
@@ -94,7 +95,10 @@ class Checkout:
         return self._renames
 
     def _renamed(self, *command: str, feed: bytes = b"") -> set[tuple[str, str]]:
-        output = run_git(self._root, *command, "-M", "-z", "--name-status", "--diff-filter=R", feed=feed)
+        # A partial clone lacks the old contents, so only a file that moved unchanged can be followed.
+        partial = any(Path(self._project.common_dir, "objects", "pack").glob("*.promisor"))
+        alike = "-M100%" if partial else "-M"
+        output = run_git(self._root, *command, alike, "-z", "--name-status", "--diff-filter=R", feed=feed)
         fields = output.decode("utf-8", "replace").split("\0")
         return set(zip(fields[1::3], fields[2::3], strict=False))
 
@@ -106,6 +110,9 @@ class Checkout:
         # Signatures are taken before each read, so that a change in between is seen next time.
         seen = [signature(path) for path in fixed]
         ref = git_text(self._root, "symbolic-ref", "-q", "HEAD")
+        if not ref and (head := read_plain(f"{own}/HEAD", 4096) or b"").startswith(b"ref: "):
+            # Git is missing or distrusts the folder, and branches must stay apart all the same.
+            ref = head[5:].decode("utf-8", "replace").strip().removesuffix("refs/heads/.invalid")
         remote = git_text(self._root, "symbolic-ref", "-q", "refs/remotes/origin/HEAD")
         names = (remote.removeprefix("refs/remotes/origin/"),) if remote else _DEFAULT_NAMES
         defaults = [f"refs/{place}/{name}" for name in names for place in ("heads", "remotes/origin")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,10 +11,10 @@ import orjson
 
 from labbook.errors import StoreError
 from labbook.store.files import append_lines, replace_file, signature
-from labbook.store.records import DamagedLine, Record, from_json, load_json
+from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json
+from labbook.store.shared import id_in
 
 JOURNAL = "journal.jsonl"
-_ID = re.compile(rb'"id":(\d{1,9})\b')
 _ASIDE = "journal.damaged"
 _REQUEST = b',"request":'
 
@@ -24,8 +23,7 @@ class Journal:
     def __init__(self, store: Path) -> None:
         self.path = store / JOURNAL
         self.records: dict[str, Record] = {}
-        self.damage: list[str] = []
-        self._damaged: set[bytes] = set()
+        self._damaged: dict[bytes, str] = {}
         self._by_request: dict[str, Record] = {}
         try:
             self._read()
@@ -34,6 +32,10 @@ class Journal:
             raise StoreError(
                 f"Cannot open the store {store}: {error.strerror}. Check its permissions."
             ) from error
+
+    @property
+    def damage(self) -> list[str]:
+        return list(self._damaged.values())
 
     def changed_behind_us(self) -> bool:
         return signature(self.path) != self._signature
@@ -50,16 +52,16 @@ class Journal:
             self._hold(record, request)
 
     def erase(self, ids: set[int]) -> None:
-        """Rewrite the journal without these records. Lines that cannot be read stay as they are."""
+        """Rewrite the journal without these records, torn copies included. A tombstone never goes."""
+        ids = ids - {record.id for record in self.records.values() if isinstance(record, Tombstone)}
         for path in filter(Path.exists, (self.path, self.path.with_name(_ASIDE))):
             lines = path.read_bytes().splitlines(keepends=True)
-            kept = b"".join(
-                line for line in lines if not ((found := _ID.search(line)) and int(found[1]) in ids)
-            )
+            kept = b"".join(line for line in lines if id_in(line) not in ids)
             self._write(partial(replace_file, path, kept, durable=True, mode=0o600))
         for key in [key for key, record in self.records.items() if record.id in ids]:
             del self.records[key]
         self._by_request = {key: record for key, record in self._by_request.items() if record.id not in ids}
+        self._damaged = {line: told for line, told in self._damaged.items() if id_in(line) not in ids}
 
     def set_damage_aside(self) -> None:
         """Move the lines that are no records to a file of their own, where a person can look at them."""
@@ -68,7 +70,7 @@ class Journal:
             aside = b"".join(line + b"\n" for line in self._damaged)
             self._write(lambda: append_lines(self.path.with_name(_ASIDE), aside, durable=True, mode=0o600))
             self._write(lambda: replace_file(self.path, b"\n".join((*whole, b"")), durable=True, mode=0o600))
-            self._damaged, self.damage = set(), []
+            self._damaged = {}
 
     def _write(self, write: Callable[[], None]) -> None:
         try:
@@ -95,8 +97,7 @@ class Journal:
                 self._hold(from_json(body, orjson.dumps(body) if request else line.strip()), str(request))
             except DamagedLine as error:
                 if line.strip():
-                    self._damaged.add(line)
-                    self.damage.append(f"line {number}: {error}")
+                    self._damaged[line] = f"line {number}: {error}"
 
     def _clone_id(self, path: Path) -> str:
         clone = path.read_text("ascii", "replace").strip() if path.exists() else ""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import codecs
+import io
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labbook.errors import StoreError
 from labbook.store.files import Signature, append_lines, as_utf8, read_plain, replace_file, signature
-from labbook.store.records import DamagedLine, Record, from_json, load_json
+from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json
 
 RECORDS = ".claude/experiment_log.jsonl"
 LOG = ".claude/experiment_log.md"
@@ -19,6 +22,9 @@ MOST_BYTES = 256 << 20
 MOST_RECORDS = 500_000
 _MOST_DAMAGE = 20
 _UNION = (b"experiment_log.jsonl merge=union", b"experiment_log.md merge=union")
+_PADDING = b" \t\n\r\f\v\0\x1a"  # with what a crash or DOS leaves
+_INDENTED = re.compile(rb"^\{[ \t]*\n(?:[ \t].*\n)++\}", re.MULTILINE)
+_ID = re.compile(rb'"id":\s*(\d{1,9})\b')
 
 
 @dataclass(eq=False)
@@ -30,16 +36,35 @@ class Contents:
     cut: bool = False
 
 
+def entries(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each record's line number and its line in UTF-8, however an editor saved the file."""
+    text = as_utf8(data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\n}" in text:  # A formatter has spread records over several lines.
+        text = _INDENTED.sub(lambda found: found[0].replace(b"\n", b"") + b"\n" * found[0].count(b"\n"), text)
+    for number, raw in enumerate(io.BytesIO(text), 1):
+        if line := raw.removeprefix(codecs.BOM_UTF8).strip(_PADDING):
+            try:
+                line.decode()
+            except UnicodeDecodeError:
+                line = line.decode("cp1252", "replace").encode()
+            yield number, line
+
+
+def id_in(line: bytes) -> int:
+    """The id on a line that may be damaged, or 0."""
+    try:
+        number = load_json(line).get("id")
+    except DamagedLine:
+        number = int(found[1]) if (found := _ID.search(line)) else 0
+    return int(number) if isinstance(number, int | float) else 0
+
+
 def parse(data: bytes, known: Mapping[str, Record]) -> Contents:
     """Read whatever is whole. Records in `known` are reused, so that each is in memory once."""
     contents = Contents(cut=len(data) >= MOST_BYTES)
-    text = as_utf8(data)
-    contents.untidy = text is not data and text != data
+    contents.untidy = as_utf8(data) != data
     by_line = {record.line: record for record in known.values()}
-    for number, raw in enumerate(text.splitlines(), 1):
-        line = raw.removeprefix(b"\xef\xbb\xbf").strip()
-        if not line:
-            continue
+    for number, line in entries(data):
         if len(contents.records) + len(contents.unread) >= MOST_RECORDS:
             contents.cut = True
             break
@@ -78,21 +103,25 @@ class SharedFiles:
             return False
         data = read_plain(self._path, MOST_BYTES) if seen else None
         self._seen, self.contents = seen, parse(data or b"", known())
+        if seen and data is None:
+            self.contents.damage.append("it is not a plain file that may be read")
         return True
 
     def link_in_the_way(self) -> str:
         paths = (".claude", RECORDS, LOG, ATTRIBUTES)
         return next((path for path in paths if (self.root / path).is_symlink()), "")
 
-    def update(self, add: Sequence[Record], drop: Collection[str]) -> None:
-        """Append, unless lines have to go."""
+    def update(self, add: Sequence[Record], drop: Collection[int]) -> None:
+        """Append, unless lines have to go. `drop` holds ids; a tombstone never goes."""
         contents = self.contents
+        if contents.cut:
+            raise StoreError(f"{RECORDS} is over the limit; move its oldest lines to another file")
         self._path.parent.mkdir(exist_ok=True)
         if drop or contents.untidy:
-            if contents.cut:
-                raise StoreError(f"{RECORDS} is too large to rewrite safely")
-            kept = [record for key, record in contents.records.items() if key not in drop]
-            lines = [*contents.unread, *(record.line for record in (*kept, *add))]
+            held = contents.records.values()
+            kept = [each for each in held if each.id not in drop or isinstance(each, Tombstone)]
+            unread = (line for line in contents.unread if id_in(line) not in drop)
+            lines = [*unread, *(record.line for record in (*kept, *add))]
             data = b"".join(line + b"\n" for line in lines)
             replace_file(self._path, data, durable=True)
             self.contents = parse(data, {record.key: record for record in (*kept, *add)})
@@ -111,7 +140,10 @@ class SharedFiles:
     def ensure_attributes(self) -> None:
         path = self.root / ATTRIBUTES
         if self._attributes_seen is None or signature(path) != self._attributes_seen:
-            present = [line.split()[:2] for line in as_utf8(read_plain(path, 1 << 20) or b"").splitlines()]
+            saved = read_plain(path, 1 << 20) or b""
+            if (rules := as_utf8(saved)) != saved:
+                replace_file(path, rules)  # Git reads no UTF-16.
+            present = [line.split()[:2] for line in rules.splitlines()]
             if missing := [rule + b"\n" for rule in _UNION if rule.split()[:2] not in present]:
                 append_lines(path, b"".join(missing))
             self._attributes_seen = signature(path)

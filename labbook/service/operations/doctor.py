@@ -76,6 +76,9 @@ def _shared_files(context: Context) -> Iterator[Finding]:
             yield Finding(
                 "problem", topic, found, "Run `labbook log --write` there, and mend or delete what it leaves."
             )
+        elif each.shared.contents.untidy:
+            found = f"{each.root / shared.RECORDS} has duplicate lines or is not plain UTF-8. All has loaded."
+            yield Finding("warning", topic, found, "The next write there tidies it.")
     if b"\n<<<<<<< " in b"\n" + (read_plain(tree.root / shared.LOG, shared.MOST_BYTES) or b""):
         yield Finding("problem", topic, f"{shared.LOG} has conflict markers.", "Run `labbook log --write`.")
     if not load_settings(tree.root).share:
@@ -98,6 +101,10 @@ def _shared_files(context: Context) -> Iterator[Finding]:
     if held and not git_text(tree.root, "check-attr", "merge", "--", shared.RECORDS).endswith("union"):
         found = f"{shared.RECORDS} lacks merge=union, so branches will conflict in it."
         yield Finding("warning", topic, found, f"Run `labbook log --write`, and commit {shared.ATTRIBUTES}.")
+    files = (shared.RECORDS, shared.LOG, shared.ATTRIBUTES)
+    if untracked := git_text(tree.root, "ls-files", "--others", "--", *files).split():
+        found = f"Git does not track {', '.join(untracked)} yet, so `git commit -a` leaves that out."
+        yield Finding("warning", topic, found, f"Run `git add -f {' '.join(untracked)}`.")
     if waiting := unshared_records(context):
         found = f"Known only to this clone: {count(len(waiting), 'record')}."
         yield Finding("warning", topic, found, "`labbook share` lists and publishes them.")

@@ -11,7 +11,13 @@ from labbook.redact import redact, redact_named
 from labbook.service.arguments import Id
 from labbook.service.context import REDACTED, Context
 from labbook.service.operation import Done, operation
+from labbook.service.publish import lives
+from labbook.settings import load_settings
 from labbook.store.records import DamagedLine, Fact, Record, Status, Tombstone, from_json, load_json, order
+from labbook.store.shared import RECORDS
+
+# Every later write has to count on from this, within the format's limit of 2**53.
+_LAST_TICK = 2**52 + 2**51
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,19 @@ def forget(context: Context, record_id: Id) -> Done:
         doomed = {
             each.id: each for target in targets for each in (target, *_dependants(target, context.memory))
         }
+        own = lab.journal.records
         stones = [
-            context.draft(Tombstone, target_id=each.id, private=each.private) for each in doomed.values()
+            context.draft(Tombstone, target_id=each.id, private=each.private and each.key in own)
+            for each in doomed.values()
         ]
         context.commit(*stones)
         if not all(stone.private for stone in stones):
             context.note("Git history keeps whatever was committed; if it was a secret, change the secret.")
         for tree in lab.visible.trees.values():
-            if tree is not context.tree and any(
-                each.id in doomed for each in tree.shared.contents.records.values()
-            ):
-                context.note(f"The work tree {tree.root} loses its copy at its next write.")
+            if any(each.id in doomed for each in tree.shared.contents.records.values()):
+                how = "the next write there erases it"
+                how = how if load_settings(tree.root).share else "sharing is off, so delete its line yourself"
+                context.note(f"{tree.root / RECORDS} still has a copy: {how}.")
     lab.erase_forgotten()
     return Done(context.message(f"Forgot #{record_id}."))
 
@@ -61,9 +69,7 @@ def _dependants(target: Record, memory: Memory) -> list[Record]:
 def export(context: Context, private: bool = True) -> list[str]:
     """Every visible record as a line of JSON, oldest first."""
     records = sorted(context.lab.visible.records.values(), key=order)
-    kept = (
-        each for each in records if each.id not in context.memory.forgotten and (private or not each.private)
-    )
+    kept = (each for each in records if lives(each, context.memory) and (private or not each.private))
     return [each.line.decode() for each in kept]
 
 
@@ -80,6 +86,8 @@ def import_records(context: Context, lines: list[str], first_line: int = 1) -> I
             body.pop("request", None)
             safe = _redacted(body)
             record = from_json(safe, orjson.dumps(safe))
+            if record.tick > _LAST_TICK:
+                raise DamagedLine("its tick is too far in the future")
         except (DamagedLine, RecursionError, orjson.JSONEncodeError) as error:
             damage.append(f"line {number}: {error}")
             continue
@@ -88,13 +96,17 @@ def import_records(context: Context, lines: list[str], first_line: int = 1) -> I
         if (
             record.key in context.lab.journal.records
             or record.key in fresh
-            or record.id in context.memory.forgotten
+            or not lives(record, context.memory)
         ):
             known += 1
         else:
             fresh[record.key] = record
     if fresh:
+        targets = {each.target_id for each in fresh.values() if isinstance(each, Tombstone)}
+        if erased := targets & context.memory.by_id.keys():
+            context.note(f"Forgot {count(len(erased), 'record')}, as the file says.")
         context.commit(*sorted(fresh.values(), key=order))
+        context.lab.refold()  # Unlike a new record, these may be what older ones link to.
         context.lab.erase_forgotten()
     if unknown := sum(not record.kind for record in fresh.values()):
         context.note(f"{count(unknown, 'record')} will be kept unread until labbook is upgraded.")

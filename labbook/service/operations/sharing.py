@@ -9,6 +9,7 @@ from labbook.notebook.memory import Memory
 from labbook.notebook.text import count, decision_line, trial_line
 from labbook.service.context import Context
 from labbook.service.operation import Done, Prose, operation
+from labbook.service.publish import lives
 from labbook.settings import load_settings
 from labbook.store import shared
 from labbook.store.git import git_text
@@ -31,9 +32,7 @@ def unshared_records(context: Context) -> list[Record]:
     lab, here = context.lab, context.tree.shared.contents.records
     merged = {record.key for record in lab.visible.on_default_branch()}
     own = (each for key, each in lab.journal.records.items() if key not in here and key not in merged)
-    return [
-        each for each in own if each.kind and not each.private and each.id not in context.memory.forgotten
-    ]
+    return [each for each in own if each.kind and not each.private and lives(each, context.memory)]
 
 
 @operation(read_only=True)
@@ -91,4 +90,6 @@ def write_log(context: Context) -> Done:
     """Write both shared files afresh, even in the middle of a merge, keeping both sides of a conflict."""
     if reason := context.lab.publisher.publish(context.tree, context.memory, (), mend=True):
         raise StoreError(reason)
+    if not load_settings(context.tree.root).share:
+        return Done("Wrote the log where git does not see it, as the settings say `share = false`.")
     return Done(f"Wrote {shared.LOG} and {shared.RECORDS}.")

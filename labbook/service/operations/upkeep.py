@@ -59,4 +59,5 @@ def status(context: Context) -> ServiceStatus:
 def rebuild(context: Context) -> Done:
     """Build every index again from the records."""
     context.lab.rebuild()
+    context.lab.searches.embedder.start()
     return Done(f"Rebuilt the graph from {count(len(context.memory.records), 'record')}. Embeddings follow.")
