@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from labbook.errors import ProjectError
 
@@ -64,6 +65,16 @@ def find_project(named: str | None = None, start: str | None = None) -> Project:
             return Project(root)
         root = os.path.dirname(root)
     return Project(folder)
+
+
+def user_settings_file() -> str:
+    """Where platformdirs would put it. Hooks have no time to import that."""
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    else:
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
+        base = os.environ.get("XDG_CONFIG_HOME") or usual
+    return os.path.join(os.path.expanduser(base), "labbook", "config.toml")
 
 
 def _too_wide(folder: str, home: str) -> bool:

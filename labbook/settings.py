@@ -9,8 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
+from labbook.project import user_settings_file
 from labbook.store.files import Signature, as_utf8, read_plain, signature
 
 REPOSITORY_FILE = ".claude/labbook.toml"
@@ -21,6 +20,8 @@ class Settings:
     """A repository's file may set only the fields marked so: it must not choose what is fetched or run."""
 
     share: bool = field(default=True, metadata={"repository": True})
+    capture: bool = field(default=True, metadata={"repository": True})
+    guard: str = field(default="deny", metadata={"repository": True, "choices": ("deny", "warn", "off")})
     model: str = ""
     idle_minutes: float = 10.0
     problems: tuple[str, ...] = ()
@@ -32,7 +33,7 @@ _KINDS = {bool: "true or false", str: "text in quotes", float: "a number", int: 
 
 
 def user_file() -> Path:
-    return platformdirs.user_config_path("labbook") / "config.toml"
+    return Path(user_settings_file())
 
 
 def load_settings(root: Path) -> Settings:
@@ -64,7 +65,8 @@ def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: S
                 # Misspelt or under a [table], it still shows that somebody does not want to publish.
                 if "shar" in f"{name} {list(value) if isinstance(value, dict) else ''}".lower():
                     values["unreadable"] = True
-            else:
+            # A repository may switch sharing or capture off, but not back on against the user's word.
+            elif not (value is True and values.get(name) is False):
                 values[name] = value
     return Settings(**values, problems=tuple(problems))
 

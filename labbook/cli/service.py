@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import click
 
 from labbook.cli.common import call, echo_json, json_option, locator, project
@@ -58,4 +60,28 @@ def rebuild() -> None:
     click.echo(call("rebuild")["message"])
 
 
-COMMANDS = (mcp, status, stop, rebuild)
+@click.command()
+def hook() -> None:
+    """Take one Claude Code hook event on standard input. Always exits 0."""
+    from labbook.hooks.main import main
+
+    main(sys.argv[1:])
+
+
+@click.command()
+@json_option
+def stats(as_json: bool) -> None:
+    """Show the repeats that the hooks stopped, and what they put into context."""
+    found = call("stats")
+    if as_json:
+        echo_json(found)
+        return
+    click.secho(f"Since {found.pop('since')}", bold=True)
+    kinds = found.pop("characters_by_kind")
+    for name, number in found.items():
+        click.echo(f"{name.replace('_', ' ').capitalize():<20}{number:>10,}")
+    for kind, number in kinds.items():
+        click.echo(f"  {kind:<18}{number:>10,}")
+
+
+COMMANDS = (mcp, hook, stats, status, stop, rebuild)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
-from labbook.store.records import Decision, Fact, Record, Session, Status, Tombstone, Trial, order
+from labbook.store.records import CAPTURED, Decision, Fact, Record, Session, Status, Tombstone, Trial, order
 
 _CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
 
@@ -65,13 +65,17 @@ class Memory:
         self._last = (-1, 0, "")
         ordered = sorted((record for record in records if record.kind), key=order)
         self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
+        retold = {each.replaces_id for each in ordered if isinstance(each, Trial) and each.replaces_id}
         for record in ordered:
-            if record.id not in self.forgotten and not isinstance(record, Tombstone):
+            hidden = record.id in self.forgotten or (record.id in retold and record.origin == CAPTURED)
+            if not hidden and not isinstance(record, Tombstone):
                 self._apply(record)
 
     def extend(self, record: Record) -> bool:
         """Take in the newest record, or say that the set has to be folded again."""
         if isinstance(record, Tombstone) or order(record) <= self._last or record.id in self.forgotten:
+            return False
+        if isinstance(record, Trial) and record.replaces_id in self.by_id:
             return False
         self._apply(record)
         return True

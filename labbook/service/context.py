@@ -25,6 +25,7 @@ R = TypeVar("R", bound=Record)
 
 REDACTED = "A secret was redacted before anything was stored."
 _CANDIDATES = 5
+_FIRST_ID = 100_000_000
 
 
 class Context:
@@ -37,10 +38,14 @@ class Context:
         self.session_id = session_id  # the caller's latest, which its door remembers
         self.notes: list[str] = []
         self._request = request
+        self._caught_up = False
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self.lab.entered(self.project) as self.tree:
+            if not self._caught_up:
+                self._caught_up = True
+                self.lab.catch_up(self)
             yield
 
     @property
@@ -109,6 +114,18 @@ class Context:
         """The records with this id, which is nearly always one."""
         held = self.memory.by_id.get(number, [])
         if found := [record for record in held if isinstance(record, kind)]:
+            return found
+        if number < _FIRST_ID:
+            # An id from claude-labbook holds on the clone that imported it.
+            origin = f"claude-labbook:{kind.kind}:{number}"
+            own = (each for key, each in self.memory.records.items() if key in self.memory.own)
+            if found := [each for each in own if each.origin == origin and isinstance(each, kind)]:
+                return found
+        # The agent may have seen a captured trial that has since been logged.
+        trials: list[Record] = [
+            each for each in self.memory.failures if number and each.replaces_id == number
+        ]
+        if found := [each for each in trials if isinstance(each, kind)]:
             return found
         problem = (
             f"is a {held[0].kind}"

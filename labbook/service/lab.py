@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import secrets
 import shutil
 import threading
@@ -16,7 +17,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from labbook.notebook.memory import Memory
 from labbook.pace import Pace
 from labbook.project import Project
+from labbook.service.capture import Capture
 from labbook.service.filemap import FileMap
+from labbook.service.guard import DeadEnds
+from labbook.service.imports import adopt
 from labbook.service.projection import Projection
 from labbook.service.publish import Publisher
 from labbook.service.visible import Visible
@@ -25,9 +29,11 @@ from labbook.settings import load_settings
 from labbook.store.files import read_plain, replace_file
 from labbook.store.journal import Journal
 from labbook.store.records import Record, Tombstone, make
+from labbook.store.staging import BRIEFING_COPY
 
 if TYPE_CHECKING:
     from labbook.code.index import CodeIndex
+    from labbook.service.context import Context
     from labbook.service.searches import Searches
 
 R = TypeVar("R", bound=Record)
@@ -51,6 +57,9 @@ class Lab:
         self.visible = Visible(self.journal)
         self.publisher = Publisher(self.journal, self.visible)
         self.graph = Projection(self.store)
+        self.capture = Capture(self.store)
+        self.dead_ends = DeadEnds()
+        self.changed = threading.Event()  # wakes the upkeep
         self._searches: Searches | None = None
         self._tick = 0
         self._mapped: tuple[Path, int] | None = None
@@ -66,6 +75,16 @@ class Lab:
             if self.visible.refresh(project):
                 self.refold()
             yield self.visible.trees[project.root]
+
+    def catch_up(self, context: Context) -> None:
+        """Take in what waits outside the journal: an old store, and the hooks' events."""
+        adopt(context)
+        self.capture.catch_up(context)
+
+    def any_project(self) -> Project:
+        """The work tree that started the service may have been removed since."""
+        trees = [tree.project for tree in self.visible.trees.values()]
+        return next((each for each in trees if os.path.isdir(each.root)), self.project)
 
     @property
     def searches(self) -> Searches:
@@ -84,6 +103,7 @@ class Lab:
     def refold(self) -> None:
         before = self.memory.records if self._searches else {}
         self.memory: Memory = Memory(self.visible.records.values(), self.journal.records)
+        self.changed.set()
         own = self.journal.records
         seen = (
             each.tick
@@ -114,6 +134,13 @@ class Lab:
         if self._searches:
             self._searches.recall.want(records)
         self.graph.add(self.memory, records)
+        self.changed.set()
+
+    def expire(self, ids: set[int]) -> None:
+        """Erase private records that have outlived their retention. No other clone has them, so no tombstone."""
+        self.journal.erase(ids)
+        self.visible.gather()
+        self.refold()
 
     def erase_forgotten(self) -> None:
         """Erase what this clone's own tombstones name. Run at each start too, in case a kill came between."""
@@ -128,6 +155,8 @@ class Lab:
         self.journal.erase(forgotten)
         self.visible.gather()
         self.graph.erase()
+        self.capture.forget(forgotten, list(self.visible.trees.values()))
+        (self.store / BRIEFING_COPY).unlink(missing_ok=True)
         self.searches.recall.keep_only(self.memory)
         replace_file(marker, state, mode=0o600)
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from labbook.errors import InputError, LabbookError, ServiceError
 from labbook.project import Project
+from labbook.service import upkeep
 from labbook.service.context import Context
 from labbook.service.lab import Lab
 from labbook.service.operations import OPERATIONS
@@ -44,6 +45,7 @@ class Server:
         try:
             self._lab = Lab(self._project)
             threading.Thread(target=self._warm_up, args=(self._lab,), daemon=True).start()
+            upkeep.start(self._lab)
         except Exception as error:
             self._failure = self._explain(error)
         threading.Thread(target=self._accept, daemon=True).start()
@@ -63,6 +65,7 @@ class Server:
             self._ownership.stop_listening()
             # The lock is never given back, so no call can start while the indexes close.
             if self._lab and self._lab.lock.acquire(timeout=10) and whole:
+                upkeep.copy_briefing(self._lab)
                 self._lab.close()
         except Exception:
             _log.exception("closing failed")

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import os
+import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from labbook.capture.shape import LARGEST
+from labbook.code.decode import decode
 from labbook.code.refuse import is_refused
 from labbook.notebook.components import parse
 from labbook.project import Project
+from labbook.redact import redact
 from labbook.store.files import Signature, read_inside, signature
-from labbook.store.git import Checkout
+from labbook.store.git import Checkout, run_git
 from labbook.store.records import Trial
 from labbook.store.shared import SharedFiles
 
@@ -40,6 +44,7 @@ class WorkTree:
         self.root = Path(project.root)
         self.git = Checkout(project)
         self.shared = SharedFiles(self.root)
+        self._deleted: tuple[float, list[str]] = (0, [])
         self._renames: frozenset[tuple[str, str]] = frozenset()
         self._renamed: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -56,6 +61,37 @@ class WorkTree:
     def source(self, path: str) -> Source | None:
         seen = self._signature(path)
         return _source(self.root, path, seen) if seen else None
+
+    def text(self, path: str, *, redacted: bool = True) -> str | None:
+        """A source file's text; None if it is missing, too large, not text, or may hold secrets."""
+        seen = self._signature(path)
+        return _text(self.root, path, seen, redacted) if seen else None
+
+    def committed(self, path: str, commit: str = "") -> str | None:
+        """The same, as of a commit; by default the current one."""
+        commit = commit or self.git.head().commit
+        return (
+            _committed(self.root, commit, path)
+            if commit and _is_inside(path) and not is_refused(path)
+            else None
+        )
+
+    def dirty(self) -> list[str]:
+        """The files that differ from the current commit, and new ones that git does not ignore."""
+        if not self.project.git_dir:
+            return []
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
+        entries = os.fsdecode(run_git(self.root, "status", *options, timeout=5)).split("\0")
+        return [entry[3:] for entry in entries if entry and not entry[3:].startswith(".claude/")]
+
+    def deleted(self) -> list[str]:
+        """Files that the last commit has and the work tree lacks, as of about a second ago."""
+        if time.monotonic() > self._deleted[0]:
+            self._deleted = time.monotonic() + 1, [path for path in self.dirty() if not self.exists(path)]
+        return self._deleted[1]
+
+    def ignores(self, path: str) -> bool:
+        return bool(self.project.git_dir) and _ignores(self.root, path, signature(self.root / ".gitignore"))
 
     def follow_renames(self) -> None:
         if (renames := self.git.renames()) is not self._renames:
@@ -100,6 +136,33 @@ def _source(root: Path, path: str, seen: Signature) -> Source | None:
         return None
     lines = {zlib.crc32(line) & 0xFFFF for line in map(bytes.strip, data.splitlines()) if len(line) > 3}
     return Source(hashlib.sha256(data).hexdigest(), frozenset(lines))
+
+
+@lru_cache(maxsize=128)
+def _text(root: Path, path: str, seen: Signature, redacted: bool) -> str | None:
+    return _as_text(read_inside(root, path, LARGEST + 1), redacted)
+
+
+@lru_cache(maxsize=128)
+def _committed(root: Path, commit: str, path: str) -> str | None:
+    return (
+        _as_text(run_git(root, "cat-file", "blob", f"{commit}:{path}") or None, True)
+        if "\0" not in path
+        else None
+    )
+
+
+def _as_text(data: bytes | None, redacted: bool) -> str | None:
+    text = decode(data) if data is not None and len(data) <= LARGEST else None
+    if text is None:
+        return None
+    text = text.replace("\r\n", "\n")
+    return redact(text) if redacted else text
+
+
+@lru_cache(maxsize=1024)
+def _ignores(root: Path, path: str, rules: Signature) -> bool:
+    return bool(run_git(root, "check-ignore", "--", path))
 
 
 @lru_cache(maxsize=50_000)

@@ -15,6 +15,7 @@ from labbook.store.files import schema_file
 
 FORMAT = 1
 LONGEST_LINE = 2_000_000
+CAPTURED = "hooks"  # the origin of a trial that nobody logged
 FAILED = ("failure", "reverted")
 
 
@@ -69,6 +70,8 @@ class Trial(Record):
     file_hash: str = ""
     file_sketch: str = ""
     files: Sequence[str] = ()  # further files that the change touched
+    fingerprint: Mapping[str, Sequence[str]] = field(default_factory=dict)  # hashed hunks by path
+    replaces_id: int = 0  # the captured trial that this one tells in the agent's words
 
     @property
     def failed(self) -> bool:
@@ -123,7 +126,9 @@ def order(record: Record) -> tuple[int, int, str]:
 def make(kind: type[Record], values: Mapping[str, Any]) -> Record:
     """Build a record through the reader, so that nothing is written that could not be read back."""
     defaults = _DEFAULTS[kind]
-    given = {k: v for k, v in values.items() if defaults[k] is MISSING or (v and v != defaults[k])}
+    given = {
+        k: v for k, v in values.items() if (defaults[k] is MISSING and v != {}) or (v and v != defaults[k])
+    }
     body = {"v": FORMAT, "kind": kind.kind, **given}
     return from_json(body, orjson.dumps(body))
 

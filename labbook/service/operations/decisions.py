@@ -31,12 +31,12 @@ def log_decision(
     briefings and before changes to its component, until another supersedes it."""
     work = context.work(session_id) if session_id else None
     if supersedes_id:
-        context.find(Decision, supersedes_id, "supersedes_id")
+        supersedes_id = context.find(Decision, supersedes_id, "supersedes_id")[0].id
     record = context.write(
         Decision,
         decision=decision,
         rationale=rationale,
-        session_id=session_id,
+        session_id=work.id if work else 0,
         component=context.component(component) if component.strip() else "",
         supersedes_id=supersedes_id,
         private=private or is_private(work),

@@ -2,11 +2,15 @@
 
 from typing import Annotated
 
-from labbook.notebook.briefing import briefing, session_briefing
+from labbook.capture import patches
+from labbook.errors import InputError
+from labbook.notebook.briefing import BUDGET, briefing, session_briefing
 from labbook.notebook.check import Checked, Match, check
+from labbook.notebook.components import parse
 from labbook.service.arguments import Count, FilledName, Id, Text, about
 from labbook.service.context import Context
 from labbook.service.operation import Prose, operation
+from labbook.store.records import Trial
 
 _MODEL_PATIENCE = 10.0
 
@@ -22,7 +26,10 @@ def get_briefing(
     failed, standing decisions and facts about the environment."""
     if session_id:
         return Prose(session_briefing(context.memory, context.work(session_id)))
-    return Prose(briefing(context.memory, max_trials_per_session, include_resolved))
+    notes = "".join(f"\n\n{note}" for note in context.notes)
+    return Prose(
+        briefing(context.memory, max_trials_per_session, include_resolved, BUDGET - len(notes)) + notes
+    )
 
 
 @operation(tools="core", read_only=True, always_load=True, locks_itself=True)
@@ -33,6 +40,9 @@ def check_before_change(
     session_id: Annotated[Id, about("Not needed: every session is searched")] = 0,
     include_similar: Annotated[bool, about("Also compare with other components' failures")] = True,
     full_history: bool = False,
+    proposed_diff: Annotated[
+        Text, about("The edit as a unified diff, to compare with edits that failed")
+    ] = "",
 ) -> Checked:
     """Call before you edit code to fix or change something. Answers REPEAT (it failed before: do not
     retry unchanged), RELATED (read the failures and judge) or CLEAR, then the component's history and
@@ -51,7 +61,7 @@ def check_before_change(
         name = context.component(component)
         same = memory.components.meaning(name, tree)
         matches: list[Match] | None = [] if proposed_change.strip() else None
-        notes = []
+        notes = list(context.notes)
         if compare:
             near = memory.components.neighbours(name) if include_similar else None
             matches = searches.recall.matches(memory, context.clean(proposed_change), same, near, by_meaning)
@@ -60,6 +70,33 @@ def check_before_change(
                 notes.append(f"Matched by keyword only, as the model is {state}: a rewording may be missed.")
             elif (waiting := searches.recall.unembedded()) > 50:
                 notes.append(f"{waiting:,} failures are still being embedded, and were matched by keyword.")
+        if proposed_diff.strip():
+            same_edits = [
+                Match(each, 2, "REPEAT", "the same edit") for each in _repeated(context, name, proposed_diff)
+            ]
+            if same_edits or matches is not None:
+                taken = {each.trial for each in same_edits}
+                matches = [*same_edits, *(each for each in matches or () if each.trial not in taken)]
+            if not same_edits:
+                notes.append("The diff repeats no edit that is known to have failed.")
         return check(
             memory, context.history(name, same), matches, remark=tree.drift, notes=notes, full=full_history
         )
+
+
+def _repeated(context: Context, component: str, diff: str) -> list[Trial]:
+    by_file = patches.parse_diff(diff)
+    if not by_file:
+        raise InputError(
+            "proposed_diff has no line that starts with + or -. Give a unified diff, or leave it out."
+        )
+    found: list[Trial] = []
+    for name, patch in by_file.items():
+        path = parse(context.component(name) if name else component).path
+        if not context.tree.exists(path):
+            path = next(
+                filter(context.tree.exists, context.memory.components.meaning(path, context.tree)), path
+            )
+        before, after = patches.apply(patch, context.tree.text(path, redacted=False) or "")
+        found += context.lab.dead_ends.repeated_by(context.memory, context.tree, path, before, after)
+    return list(dict.fromkeys(found))

@@ -55,12 +55,13 @@ def log_trial(
     if trial is None:
         work = context.work(session_id) if session_id else _active_work(context, context.session_id)
         if related_trial_id:
-            context.find(Trial, related_trial_id, "related_trial_id")
+            related_trial_id = context.find(Trial, related_trial_id, "related_trial_id")[0].id
         name = context.component(component)
         private = private or is_private(work)
         # A session named after a private trial would give it away, so such a trial goes without.
         opened = [] if work or private else [context.draft(Session, name=f"Work on {one_line(name, 100)}")]
         source = context.tree.source(parse(name).path)
+        evidence, attempt = context.lab.capture.evidence(context, name, change_description, outcome)
         trial = context.draft(
             Trial,
             session_id=work.id if work else opened[0].id if opened else 0,
@@ -76,8 +77,10 @@ def log_trial(
             file_hash=source.sha256[:16] if source else "",
             file_sketch=source.sketch if source and outcome != "success" else "",
             private=private,
+            **evidence,
         )
         context.commit(*opened, trial)
+        context.lab.capture.logged(context.tree, trial, attempt)
         if work and work.status != "active":
             context.note(f"Session #{work.id} is {work.status}; resolve_session can make it active again.")
     if _active_work(context, trial.session_id):

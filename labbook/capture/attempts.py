@@ -1,0 +1,119 @@
+"""An attempt is the edits before a failed check. It is a dead end once they are gone, unless they passed."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from labbook.capture.fingerprint import MOST_HUNKS, Hunk, hunk_of, is_present, own_spans
+from labbook.capture.shape import Shape, shape_of
+
+_TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
+_TEST_FILE = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")
+_QUOTED = 100
+# A tweak to one line of a long hunk is work going on; a third of it gone is another approach.
+_REPLACED_FROM = 1 / 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """One hunk of an attempt."""
+
+    path: str
+    hunk: str
+    summary: str
+    # For each line added, in both spellings: its hash, and how often the file then had it.
+    lines: list[list[int]]
+
+    def is_gone(self, now: Shape) -> bool:
+        if not self.lines:
+            return (
+                not is_present(Hunk.decode(self.hunk), now)
+                and Hunk.decode(self.hunk).literal.first in now.literal
+            )
+        literal, renamed = Counter(now.literal), Counter(now.renamed)
+        gone = sum(literal[a] < had_a and renamed[b] < had_b for a, had_a, b, had_b in self.lines)
+        return gone >= _REPLACED_FROM * len(self.lines)
+
+
+@dataclass
+class Attempt:
+    key: str
+    at: float
+    runner: str
+    command: str
+    error: str
+    changes: list[Change]
+    trial_id: int = 0  # once it is a dead end, or has been logged
+    adopted: bool = False
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(change.path for change in self.changes))
+
+
+def is_test(runner: str, command: str) -> bool:
+    return bool(_TEST.search(runner) or (runner not in ("mypy", "tsc") and _TEST.search(command)))
+
+
+def says_nothing_of(run: Mapping[str, str], attempt: Attempt) -> bool:
+    """Whether a check that passed was another kind of check, or ran only other tests."""
+    testing = is_test(run["runner"], run["command"])
+    if not testing and (run["runner"] != attempt.runner or is_test(attempt.runner, attempt.command)):
+        return True
+    targets = [
+        word.strip("'\"").removeprefix("./") for word in run["command"].split()[1:] if _TEST_FILE.search(word)
+    ]
+    failed = f"{attempt.command} {attempt.error}"
+    return bool(targets and _TEST_FILE.search(failed)) and not any(
+        each.rpartition("/")[2] in failed for each in targets
+    )
+
+
+def changes_in(
+    path: str, before: str, after: str, committed: str | None, earlier: Iterable[Change]
+) -> list[Change]:
+    """What an attempt changed in a file, whose texts come redacted. Undoing an earlier attempt is no attempt."""
+    old, new = shape_of(path, before), shape_of(path, after)
+    undone = [Hunk.decode(change.hunk) for change in earlier if change.path == path]
+    literal, renamed = Counter(new.literal), Counter(new.renamed)
+    old_lines, new_lines = before.split("\n"), after.split("\n")
+    found = []
+    for span in own_spans(old, new, None if committed is None else shape_of(path, committed)):
+        hunk = hunk_of(old, new, span)
+        if hunk and not any(map(hunk.undoes, undone)):
+            a, b, c, d = span
+            summary = _summary(
+                [old_lines[n] for n in old.numbers[a:b]], [new_lines[n] for n in new.numbers[c:d]]
+            )
+            lines = [
+                [x, literal[x], y, renamed[y]]
+                for x, y in zip(new.literal[c:d], new.renamed[c:d], strict=True)
+            ]
+            found.append(Change(path, hunk.encode(), summary, lines))
+    return found[:MOST_HUNKS]
+
+
+def describe(changes: Sequence[Change]) -> str:
+    more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
+    text = "; ".join(change.summary for change in changes[:3]) + more
+    return text[0].upper() + text[1:]
+
+
+def fingerprint_of(changes: Iterable[Change]) -> dict[str, list[str]]:
+    by_path: dict[str, list[str]] = {}
+    for change in changes:
+        by_path.setdefault(change.path, []).append(change.hunk)
+    return by_path
+
+
+def _summary(removed: list[str], added: list[str]) -> str:
+    def quote(lines: list[str]) -> str:
+        text = " ".join(" ".join(lines[:6]).split())
+        return f"`{text if len(text) <= _QUOTED and len(lines) <= 6 else text[:_QUOTED] + '…'}`"
+
+    if added and removed:
+        return f"replace {quote(removed)} with {quote(added)}"
+    return f"add {quote(added)}" if added else f"remove {quote(removed)}"

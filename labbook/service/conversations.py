@@ -1,0 +1,32 @@
+"""What each of the agent's contexts has been told, and what that cost."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from typing import Any
+
+_KEPT_SECONDS = 14 * 86_400
+_MOST_CONTEXTS = 200
+
+
+class Conversations:
+    def __init__(self, saved: dict[str, Any]) -> None:
+        self.counts: Counter[str] = Counter(saved.get("counts", {}))
+        self.since: float = saved.get("since", time.time())
+        self._told: dict[str, dict[str, float]] = saved.get("told", {})
+
+    def saved(self) -> dict[str, Any]:
+        oldest = time.time() - _KEPT_SECONDS
+        live = [(name, told) for name, told in self._told.items() if max(told.values(), default=0) > oldest]
+        self._told = dict(live[-_MOST_CONTEXTS:])
+        return {"counts": self.counts, "since": self.since, "told": self._told}
+
+    def knows(self, conversation: str, item: str) -> bool:
+        return item in self._told.get(conversation, ())
+
+    def tell(self, conversation: str, items: list[str]) -> None:
+        self._told[conversation] = self._told.pop(conversation, {}) | dict.fromkeys(items, round(time.time()))
+
+    def forget(self, conversation: str) -> None:
+        self._told.pop(conversation, None)
