@@ -111,6 +111,7 @@ def test_merges_squashes_and_re_lands(tmp_path):
         "-m",
         'Merge pull request #3 from o/revert-2-b\n\nRevert "Add button"',
     )
+    revert(root, "HEAD", None, "-m1")
     revert(root, land(root, "Squashed (#4)", {"s.py": "s"}), 'Revert "Other words" (#5)\n\nReverts o/r#4')
     revert(root, land(root, "Rebased", {"r.py": "r"}), f'Revert "Rebased"\n\nThis reverts commit {HASH}.')
     land(root, 'Reland "Rebased"', {"r.py": "r, mended"})
@@ -124,7 +125,7 @@ def test_merges_squashes_and_re_lands(tmp_path):
     found = changes(root)
     assert {title: (each.files, len(each.turns)) for title, each in found.items()} == {
         "Add plain": (["plain.py"], 1),
-        "Add button": (["button.py"], 1),
+        "Add button": (["button.py"], 2),
         "Squashed (#4)": (["s.py"], 1),
         "Rebased": (["r.py"], 2),
         "Same patch": (["a.py"], 2),

@@ -63,7 +63,7 @@ def read_store(root: Path, seconds: float) -> OldStore:
         said = done.stderr.decode("utf-8", "replace").strip().splitlines() or ["Kuzu crashed"]
         raise StoreError(
             f"The claude-labbook store {root / FOLDER} is damaged ({said[-1]:.200}), and was left as it is. "
-            "Restore it from a backup, then run `labbook import labbook`."
+            "Restore it from a backup, or delete it to go on without."
         )
     return OldStore(**json.loads(done.stdout), counters=_counters(root))
 

@@ -60,12 +60,16 @@ def find_reverts(root: str, tips: Sequence[str]) -> Reverts:
     index = _Index(commits)
     claims: dict[Commit, tuple[Claim, list[Commit]]] = {}
     buttons = {each.parents[1]: each.subject for each in commits if len(each.parents) > 1}
+    reverts: dict[str, Commit] = {}  # by their own hash, and by that of the merge that brought them
     for commit in commits:
         claim = messages.read_claim(commit.subject, bodies[commit.hash]) if commit.hash in bodies else None
         # A merge only repeats what the commits that it brings have said.
         if claim and (claim.in_subject or len(commit.parents) < 2):
             claim.requests.extend(messages.reverted_request(buttons.get(commit.hash, "")))
-            claims[commit] = claim, index.targets(commit, claim)
+            claims[commit] = claim, [reverts.get(each.hash, each) for each in index.targets(commit, claim)]
+            reverts[commit.hash] = commit
+        elif len(commit.parents) > 1 and commit.hash in bodies and commit.parents[1] in reverts:
+            reverts[commit.hash] = reverts[commit.parents[1]]
     if not claims:
         return Reverts(len(commits), [], 0)
 

@@ -6,7 +6,6 @@ import hashlib
 import logging
 import os
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from labbook.errors import InputError, LabbookError
 from labbook.service.context import Context
@@ -20,55 +19,70 @@ _log = logging.getLogger(__name__)
 _SECONDS_UNASKED = 25  # a caller is waiting for something else
 _SECONDS_ASKED = 300
 
-# Stores that were refused, with their files' state: asking again is pointless until that changes.
-_refused: dict[Path, list[Signature]] = {}
-_adopted_in: WeakKeyDictionary[Context, StoreImported] = WeakKeyDictionary()
+# Why a store was refused, with its files' state: trying again is pointless until that changes.
+_refused: dict[Path, tuple[list[Signature], str]] = {}
+# The service's own upkeep may import a store before any call does, and has nobody to tell.
+_untold: dict[Path, list[str]] = {}
+_adopted: dict[Path, StoreImported] = {}
 
 
 def adopt(context: Context) -> None:
     """Import the work tree's old store, unless that was done. Needs the lock, and never raises."""
     root = Path(context.project.root)
-    if signature(root / legacy.DATABASE) is None or signature(_marker(context, root)):
+    if signature(root / legacy.DATABASE) is None:
         return
-    state = [signature(root / legacy.FOLDER / name) for name in legacy.FILES]
-    if _refused.get(root) == state:
-        return
+    if signature(_marker(context, root)) is None:
+        context.note(_try(context, root))
+    if context._request:
+        for note in _untold.pop(root, ()):
+            context.note(note)
+
+
+def _try(context: Context, root: Path) -> str:
+    """Return "", or why the store was not imported. Every answer says so, as it lacks that memory."""
+    state = [signature(root / name) for name in (".claude", legacy.FOLDER) if (root / name).is_symlink()]
+    state += [signature(root / legacy.FOLDER / name) for name in legacy.FILES]
+    if root in _refused and _refused[root][0] == state:
+        return _refused[root][1]
     try:
         if _came_with_the_repository(context):
             raise InputError(
                 f"Git tracks the claude-labbook store in {legacy.FOLDER}, so it was not imported. "
-                "The user can run `labbook import labbook` if they trust it."
+                "The user can run `labbook import labbook` if they trust it, or else delete it."
             )
-        _adopted_in[context] = done = _store(context, root, legacy.read_store(root, _SECONDS_UNASKED))
-        context.notes.insert(0, done.message)
+        _adopted[root] = _store(context, root, legacy.read_store(root, _SECONDS_UNASKED))
+        _untold[root] = [_adopted[root].message, *context.notes]
+        context.notes.clear()
+        return ""
     except legacy.StoreInUse as error:
-        context.note(f"{error} labbook tries again at each call.")
+        return f"{error} labbook tries again at each call."
     except LabbookError as error:
-        _refused[root] = state
-        context.note(str(error))
+        reason = str(error)
     except Exception:
-        _refused[root] = state
         _log.exception("cannot import the claude-labbook store")
-        context.note("The claude-labbook store was not imported; `labbook import labbook` says why.")
+        reason = "The claude-labbook store was not imported; `labbook import labbook` says why."
+    _refused[root] = state, reason
+    return reason
 
 
 def import_store(context: Context, root: Path) -> StoreImported:
     """Import the store of the project in `root`, and publish. Takes the lock only where it needs it."""
     with context.locked():
-        # This very call may have been the first, and has then done the work already.
-        done = _adopted_in.get(context) if root == context.tree.root else None
-    if done is None:
-        if signature(root / legacy.DATABASE) is None:
-            raise InputError(
-                f"There is no claude-labbook store in {root}. Name the folder that holds {legacy.DATABASE}."
-            )
+        done = _adopted.pop(root, None)
+    if done and done.message in context.notes:
+        # This is the first call since the store was adopted, so that import is the one to report.
+        context.notes.remove(done.message)
+    elif signature(root / legacy.DATABASE) is None:
+        raise InputError(
+            f"There is no claude-labbook store in {root}. Name the folder that holds {legacy.DATABASE}."
+        )
+    else:
         old = legacy.read_store(root, _SECONDS_ASKED)
         with context.locked():
             context.notes.clear()  # Whatever kept the store from being adopted no longer matters.
             done = _store(context, root, old)
     with context.locked():
         context.publish()
-    context.notes[:] = [note for note in context.notes if note != done.message]
     return done
 
 
