@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from labbook import __version__
-from labbook.cli import doctor, imports, install, memory, read, service  # noqa: F401
+from labbook.cli import doctor, imports, install, memory, read, service, setup  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 
@@ -48,6 +48,13 @@ def _accept_project(command: click.Command) -> None:
         _accept_project(each)
 
 
-for _command in (*read.COMMANDS, *memory.COMMANDS, *service.COMMANDS, doctor.doctor, install.install):
+for _command in (
+    *read.COMMANDS,
+    *memory.COMMANDS,
+    *service.COMMANDS,
+    *setup.COMMANDS,
+    doctor.doctor,
+    install.install,
+):
     cli.add_command(_command)
 _accept_project(cli)

@@ -2,41 +2,81 @@
 
 from __future__ import annotations
 
-import json
-import os
-import shutil
 from pathlib import Path
-from typing import Any
 
+from labbook.errors import InputError
 from labbook.project import Project
+from labbook.setup import clients
+from labbook.setup.config import Config
 
 
 def client_findings(project: Project) -> list[dict[str, str]]:
-    user = _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
-    places = [user, *(user.get("projects", {}).get(root, {}) for root in project.work_trees())]
-    places += [
-        _read(Path(project.root, name)) for name in (".mcp.json", ".cursor/mcp.json", ".gemini/settings.json")
-    ]
-    servers = [server for place in places if (server := place.get("mcpServers", {}).get("labbook"))]
-    if not servers:
-        level, finding = "warning", "No client here is known to start labbook."
-    elif all(shutil.which(server.get("command", "")) for server in servers):
-        return [{"level": "ok", "topic": "client", "finding": "The MCP server is registered.", "remedy": ""}]
-    else:
-        level, finding = "problem", "The MCP server is registered with a command that cannot be found."
-    return [
-        {
-            "level": level,
-            "topic": "client",
-            "finding": finding,
-            "remedy": "Run `claude mcp add labbook -- labbook mcp`.",
-        }
-    ]
+    findings: list[dict[str, str]] = []
+    configs: dict[Path, Config | None] = {}
+
+    def value(path: Path, *keys: str, comments: bool = True) -> object:
+        if path not in configs:
+            try:
+                configs[path] = Config(path, comments=comments)
+            except InputError as error:
+                configs[path] = None
+                cause = str(error).partition(" Nothing was changed")[0]
+                findings.append(_finding("warning", "client", cause, "Repair it, then run `labbook init`."))
+        return config.get(keys) if (config := configs[path]) else None
+
+    working, stale = [], []
+    for client, title in clients.TITLES.items():
+        commands = []
+        for place in clients.places(client, project):
+            # .mcp.json is no sign that someone uses VS Code.
+            if client == "vscode" and place.path.name == ".mcp.json":
+                continue
+            servers = value(place.path, *place.keys, comments=place.comments)
+            entries = servers.values() if isinstance(servers, dict) else ()
+            commands += [clients.server_words(each) for each in entries if clients.serves(each, project)]
+        if commands and clients.can_start(commands[0]):
+            working.append(title)
+        elif commands:
+            stale.append(title)
+            finding = f"The MCP server is registered with a command that cannot be found ({title})."
+            option = "" if client == "claude-code" else f" --client {client}"
+            findings.append(_finding("problem", "client", finding, f"Run `labbook init{option}`."))
+    if working:
+        findings.append(
+            _finding("ok", "client", f"The MCP server is registered with {', '.join(working)}.", "")
+        )
+    elif not stale:
+        findings.append(_finding("warning", "client", "No client here is known to start labbook."))
+
+    files = clients.settings_files(project)
+    hooks = {
+        event: [clients.own_hooks(value(path, "hooks", event, comments=False)) for path in files]
+        for event in clients.HOOKS
+    }
+    if "Claude Code" in working + stale or any(any(each) for each in hooks.values()):
+        off = next((path for path in files if value(path, "disableAllHooks") is True), None)
+        findings.append(_hook_finding(hooks, off))
+    return findings
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        found = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return found if isinstance(found, dict) else {}
+def _hook_finding(hooks: dict[str, list[list[list[str]]]], off: Path | None) -> dict[str, str]:
+    """`hooks` has each event's commands in the local, the user's and the committed settings."""
+    commands = {event: {tuple(words) for file in files for words in file} for event, files in hooks.items()}
+    if not all(clients.can_start(list(words)) for each in commands.values() for words in each):
+        return _finding("problem", "hooks", "A hook runs a labbook command that cannot be found.")
+    if off:
+        return _finding(
+            "warning", "hooks", f"{off} switches all hooks off.", "Remove `disableAllHooks` there."
+        )
+    if missing := [event for event, each in commands.items() if not each]:
+        return _finding("warning", "hooks", f"Claude Code has no labbook hook for {', '.join(missing)}.")
+    if any(len(each) > 1 for each in commands.values()):
+        remedy = "Keep labbook's hooks in .claude/settings.local.json only."
+        return _finding("warning", "hooks", "A hook is registered twice, so it runs twice.", remedy)
+    if not all(local or user for local, user, _ in hooks.values()):
+        return _finding("warning", "hooks", "Hooks in .claude/settings.json do not fire from a subfolder.")
+    return _finding("ok", "hooks", "Claude Code's hooks are in place.", "")
+
+
+def _finding(level: str, topic: str, finding: str, remedy: str = "Run `labbook init`.") -> dict[str, str]:
+    return {"level": level, "topic": topic, "finding": finding, "remedy": remedy}

@@ -1,0 +1,83 @@
+"""`labbook init` and `labbook uninstall`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from labbook.cli.common import call, project
+from labbook.errors import LabbookError
+
+if TYPE_CHECKING:
+    from labbook.setup.plan import Plan
+
+_CLIENTS = ("claude-code", "cursor", "vscode", "windsurf", "codex", "gemini", "claude-desktop")
+_choice = click.Choice(_CLIENTS, case_sensitive=False)
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+
+
+@click.command()
+@click.option(
+    "--client", "chosen", type=_choice, multiple=True, help="May be repeated. Default: claude-code."
+)
+@_dry_run
+def init(chosen: tuple[str, ...], dry_run: bool) -> None:
+    """Set this project up: the MCP server and, in Claude Code, hooks and permission for the tools."""
+    from labbook.setup.clients import launcher
+    from labbook.setup.plan import Plan
+
+    plan = Plan(project())
+    for client in dict.fromkeys(chosen or _CLIENTS[:1]):
+        plan.add(client)
+    if "/archive-v" in launcher()[0]:
+        plan.notes.append(
+            "This labbook is in uv's cache, which gets cleaned. Install it, then run init again."
+        )
+    changed = _carry_out(plan, dry_run, "Already set up.")
+    if dry_run:
+        click.echo("Would import the reverted commits as private trials.")
+        return
+    for path in plan.exposed():
+        click.echo(f"A .gitignore rule lets {path} be committed, though it holds this machine's paths.")
+    try:
+        click.echo(call("import_git")["message"])
+    except LabbookError as error:
+        click.echo(
+            f"The reverted commits were not imported: {error} Then run `labbook import git`.", err=True
+        )
+    if changed:
+        click.echo("Restart your client to load labbook. `labbook doctor` checks the set-up.")
+
+
+@click.command()
+@click.option("--client", "chosen", type=_choice, multiple=True, help="May be repeated. Default: all.")
+@_dry_run
+def uninstall(chosen: tuple[str, ...], dry_run: bool) -> None:
+    """Remove what `labbook init` added. The memory is kept."""
+    from labbook.setup.plan import Plan
+
+    found = project()
+    plan = Plan(found)
+    for client in dict.fromkeys(chosen or _CLIENTS):
+        plan.remove(client)
+    _carry_out(plan, dry_run, "Nothing to remove.", removing=True)
+    click.echo(f"The memory is kept, in {found.store} and the experiment log.")
+
+
+def _carry_out(plan: Plan, dry_run: bool, otherwise: str, *, removing: bool = False) -> bool:
+    from labbook.setup.config import apply
+
+    changes = plan.changes()
+    if not dry_run:
+        apply(changes)
+    shown = [change for change in changes if change.path in plan.reasons]
+    verb = ("Removed from", "Would remove from") if removing else ("Wrote", "Would write")
+    for change in shown:
+        click.echo(f"{verb[dry_run]} {change.path}: {'; '.join(dict.fromkeys(plan.reasons[change.path]))}")
+    for line in dict.fromkeys(plan.notes if shown else [otherwise, *plan.notes]):
+        click.echo(line)
+    return bool(shown)
+
+
+COMMANDS = (init, uninstall)
