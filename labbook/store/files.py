@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
+import re
 import stat
 from pathlib import Path
 
 Signature = tuple[int, int, int, int] | None
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+_MARKS = re.compile(rb"(?:\xef\xbb\xbf)++")
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
@@ -56,7 +57,7 @@ def as_utf8(data: bytes) -> bytes:
     # A crash can leave zeros at the start of a file that is UTF-8 all the same.
     if marked or (not encoding.startswith("utf-8") and b'{"' not in data):
         data = data.decode(encoding, "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    return data[marks.end() :] if (marks := _MARKS.match(data)) else data
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:

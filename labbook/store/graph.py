@@ -29,6 +29,7 @@ _COLUMNS = {
 _ENDS = {name: (a, b) for name, a, b in re.findall(r"REL TABLE (\w+)\(FROM (\w+) TO (\w+)", _SCHEMA)}
 _KEY = {name: columns[0][0] for name, columns in _COLUMNS.items()}
 _BULK_FROM = 40
+_LEAST_ROOM = 64 << 20
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Graph:
     def reopen(self, contents: str) -> bool:
         """Open the file only if it was closed cleanly with these contents: a damaged one can crash Kuzu."""
         try:
-            if self._seal.read_text("utf-8") != self._seal_for(contents):
+            if self._seal.read_text("utf-8") != self._seal_for(contents) or not self._has_room():
                 return False
             self._seal.unlink()
             self._open(self._file)
@@ -68,8 +69,11 @@ class Graph:
     def rebuild(self, rows: Rows) -> None:
         try:
             self.erase()
-            self._folder.mkdir(mode=0o700)
-            self._fill(self._file, rows)
+            if self._has_room():
+                self._folder.mkdir(mode=0o700)
+                self._fill(self._file, rows)
+            else:
+                self._fill(":memory:", rows)
         except (OSError, RuntimeError):
             _log.exception("cannot build the graph on disk, so it is kept in memory")
             self.erase()
@@ -165,6 +169,10 @@ class Graph:
         match = f"MATCH (a:{source} {{{_KEY[source]}: $a}}), (b:{target} {{{_KEY[target]}: $b}})"
         for a, b in edges:
             self._run(f"{match} CREATE (a)-[:{table}]->(b)", a=a, b=b)
+
+    def _has_room(self) -> bool:
+        """Kuzu can abort the process on a full disk, and the journal has the better claim to the rest."""
+        return shutil.disk_usage(self._folder.parent).free >= _LEAST_ROOM
 
     def _seal_for(self, contents: str) -> str:
         return f"{contents}\n{signature(self._file)}\n{_SCHEMA}"
