@@ -12,6 +12,9 @@ from labbook.service import client
 from labbook.store.embedder import Embedder
 from tests.driver import Agent, Direct, new_repository
 
+# Hundreds of processes start in a run, and each would otherwise compile every module again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 SOURCES = {
     "src/db.py": 'def connect(url):\n    """Open a pooled connection."""\n    return Pool(url, size=10)\n',
     "src/retry.py": 'def backoff(attempt):\n    """Seconds to wait before the next retry."""\n    return 2**attempt\n',

@@ -37,7 +37,7 @@ class Context:
         self.lab, self.project, self.progress = lab, project, progress
         self.session_id = session_id  # the caller's latest, which its door remembers
         self.notes: list[str] = []
-        self._request = request
+        self.request = request
         self._caught_up = False
 
     @contextmanager
@@ -89,14 +89,14 @@ class Context:
 
     def replayed(self, kind: type[R]) -> R | None:
         """What an earlier try of this very call stored, if its answer was lost."""
-        record = self.lab.journal.written_for(self._request)
+        record = self.lab.journal.written_for(self.request)
         if isinstance(record, kind):
             self.publish()
             return record
         return None
 
     def commit(self, *records: Record) -> None:
-        self.lab.commit(records, self._request)
+        self.lab.commit(records, self.request)
         if not all(record.private for record in records):
             self.publish(records)
 

@@ -33,7 +33,7 @@ def adopt(context: Context) -> None:
         return
     if signature(_marker(context, root)) is None:
         context.note(_try(context, root))
-    if context._request:
+    if context.request:
         for note in _untold.pop(root, ()):
             context.note(note)
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from labbook.notebook.text import count, one_line
 from labbook.service.context import Context
 from labbook.service.imports.batch import Batch
+from labbook.service.imports.commit_edits import fingerprint_of_commit
 from labbook.store.records import Trial
 from labbook.store.reverts import Change, find_reverts
 
 _MOST_FILES = 21
+_MOST_FINGERPRINTS = 100
 _LONGEST_PROSE = 1_000
 
 
@@ -31,10 +33,14 @@ def import_reverts(context: Context) -> RevertsImported:
     if not head.commit:
         return RevertsImported(0, 0, 0, 0, 0, "There is no git history here, so no reverts were imported.")
     found = find_reverts(context.project.root, (head.commit, *head.default_tips))
+    # Each fingerprint runs git a few times, and old edits no longer fit today's code anyway.
+    standing = [each for each in found.changes if each.commit and each.turns[-1].reverted]
+    latest = sorted(standing, key=lambda each: -each.turns[-1].commit.time)[:_MOST_FINGERPRINTS]
+    edits = {each: fingerprint_of_commit(context.tree, each.hash, each.files[0]) for each in latest}
     with context.locked():
         batch = Batch(context)
         for change in found.changes:
-            _draft(batch, change)
+            _draft(batch, change, edits.get(change, {}))
         if fresh := batch.fresh:
             context.commit(*fresh)
     reverted = sum(isinstance(each, Trial) and each.failed for each in fresh)
@@ -48,7 +54,7 @@ def import_reverts(context: Context) -> RevertsImported:
     )
 
 
-def _draft(batch: Batch, change: Change) -> None:
+def _draft(batch: Batch, change: Change, edit: dict[str, list[str]]) -> None:
     """A trial for each turn. A re-land is a success in the same words, which overturns the failure."""
     memory, origin = batch.context.memory, f"git:{change.hash}"
     first = batch.number(origin, 0)
@@ -82,5 +88,6 @@ def _draft(batch: Batch, change: Change) -> None:
             key_learning=f"{verb} in {turn.commit.hash[:12]}. {'' if turn.reverted else reason}".strip(),
             related_trial_id=previous,
             commit=change.hash[:12],
+            fingerprint=edit if turn is change.turns[-1] else {},
         )
         previous = number

@@ -1,0 +1,135 @@
+"""Which edits become dead ends."""
+
+from tests.driver import eventually, everything_written, git, labbook, write
+from tests.hooks.conftest import FAILED, trials
+
+RAISE = ("TIMEOUT = 5", "TIMEOUT = 60")
+BY_SED = "sed -i 's/TIMEOUT = 5/TIMEOUT = 60/' client.py"
+
+
+def test_failed_and_undone_edit_is_a_private_reverted_trial(claude, lab):
+    claude.dead_end(*RAISE)
+    claude.fails()  # The bug is still there, which is not the undo's fault.
+    claude.edit("client.py", "TIMEOUT = 5", "TIMEOUT = 7")
+    [trial] = trials(lab)
+    assert (trial["outcome"], trial["private"], trial["component"]) == ("reverted", True, "client.py")
+    assert trial["change_description"] == "Replace `TIMEOUT = 5` with `TIMEOUT = 60`"
+    assert "ReadTimeout" in trial["error_summary"]
+    assert not (claude.root / ".claude").exists()
+
+
+def test_shell_edit_undone_by_git_and_the_users_own_edit_is_not_blamed(claude, lab):
+    write(claude.root, {"src/db.py": "def connect(url):\n    return Pool(url, size=99)\n"})
+    claude.send("UserPromptSubmit", prompt="go")
+    claude.bash(BY_SED, really=True)
+    claude.bash("pytest -q | tail -3", FAILED)
+    claude.bash("git checkout .", really=True)
+    [trial] = trials(lab)
+    assert list(trial["fingerprint"]) == ["client.py"]
+
+
+def test_replaced_edit_is_a_dead_end_but_the_test_that_stayed_is_not(claude, lab):
+    claude.write("test_client.py", "def test_fetch():\n    assert fetch(session, 'x') == 1\n")
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.edit("client.py", "TIMEOUT = 60", "TIMEOUT = 30")
+    claude.passes()
+    claude.bash("rm test_client.py", really=True)
+    [trial] = trials(lab)
+    assert list(trial["fingerprint"]) == ["client.py"]
+
+
+def test_red_then_green_and_runs_that_prove_nothing_leave_no_trial(claude, lab):
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.edit("client.py", "retries = 3", "retries = 4")
+    claude.passes()
+    claude.edit("client.py", *RAISE[::-1])
+    claude.passes()
+    claude.edit("client.py", "retries = 4", "retries = 9")
+    claude.bash("pytest", "bash: pytest: command not found", 127)
+    claude.bash("pytest", "", timedOutAfterMs=120_000)
+    claude.edit("client.py", "retries = 9", "retries = 4")
+    assert trials(lab) == []
+
+
+def test_edit_that_was_only_stashed_and_then_passes_stops_warning(claude, lab):
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.bash("git -c user.name=T -c user.email=t@example.com stash", really=True)
+    claude.bash("git stash pop", really=True)
+    claude.passes()
+    assert [each["outcome"] for each in trials(lab)] == ["reverted", "success"]
+    assert lab.check("client.py").startswith("CLEAR")
+
+
+def test_events_staged_while_no_service_ran_are_taken_in(cold, lab, monkeypatch):
+    store = cold.root / ".git" / "labbook"
+    store.mkdir()
+    (store / "lock").mkdir()  # No service can start.
+    cold.edit("client.py", *RAISE, ask=False)
+    cold.fails(ask=False)
+    cold.bash("git checkout client.py", really=True, ask=False)
+    cold.edit("client.py", "retries = 3", "retries = 4", ask=False)
+    cold.passes(ask=False)
+    (store / "lock").rmdir()
+    assert [each["change_description"] for each in trials(lab)] == [
+        "Replace `TIMEOUT = 5` with `TIMEOUT = 60`"
+    ]
+
+
+def test_attempt_outlives_a_restart_and_the_watcher_needs_no_call(claude, lab):
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    labbook(claude.root, "stop")
+    lab.get_briefing()
+    claude.edit("client.py", *RAISE[::-1], ask=False)
+    eventually(
+        lambda: (
+            b'"reverted"' in (claude.root / ".git/labbook/journal.jsonl").read_bytes()
+            if (claude.root / ".git/labbook/journal.jsonl").exists()
+            else None
+        )
+    )
+
+
+def test_log_trial_adopts_the_attempt_before_or_after_the_undo(claude, lab):
+    claude.dead_end(*RAISE)
+    first = lab.trial("client.py", "Raise the timeout to 60", "reverted")
+    claude.edit("client.py", "retries = 3", "retries = 10")
+    claude.fails()
+    second = lab.trial("client.py::fetch", "Retry ten times")
+    git(claude.root, "checkout", "client.py")
+    briefing = lab.get_briefing()
+    assert briefing.count("\n- ") == 2
+    assert f"#{first}" in claude.edit("client.py", *RAISE)
+    assert f"#{second}" in claude.edit("client.py", "retries = 3", "retries = 10")
+
+
+def test_secrets_and_whole_files_are_never_staged(cold):
+    store = cold.root / ".git" / "labbook"
+    write(cold.root, {".env": "COLOUR=turquoise\n"})
+    token = "ghp_" + "aB3" * 12
+    cold.edit(".env", "turquoise", "vermilion", ask=False)
+    cold.bash("echo COLOUR=magenta > .env; cat .env", "COLOUR=magenta", ask=False)
+    cold.edit("client.py", "TIMEOUT = 5", f"TIMEOUT = '{token}'", ask=False)
+    cold.edit("src/db.py", (cold.root / "src/db.py").read_text(encoding="utf-8"), "x = 1\n", ask=False)
+    written = everything_written(cold.root)
+    assert b"TIMEOUT" in written
+    assert len(list(store.glob("events/*.json"))) >= 3
+    for text in ("turquoise", "vermilion", "magenta", token, "pool.clear", "pooled connection"):
+        assert text.encode() not in written
+
+
+def test_capture_can_be_switched_off(claude, lab):
+    write(claude.root, {".claude/labbook.toml": "capture = false\n".encode("utf-16")})
+    claude.dead_end(*RAISE)
+    assert trials(lab) == []
+    assert b"TIMEOUT" not in everything_written(claude.root)
+
+
+def test_forgetting_a_captured_trial_erases_its_text(claude, lab):
+    claude.dead_end(*RAISE)
+    lab.forget(record_id=trials(lab)[0]["id"])
+    labbook(claude.root, "stop")
+    assert b"TIMEOUT = 60" not in everything_written(claude.root)
