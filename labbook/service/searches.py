@@ -7,11 +7,13 @@ from pathlib import Path
 from labbook.code.library import CodeLibrary
 from labbook.pace import Pace
 from labbook.service.recall import Recall
+from labbook.store import heap
 from labbook.store.embedder import Embedder
 
 
 class Searches:
     def __init__(self, store: Path, model: str, pace: Pace) -> None:
+        heap.keep_small()
         self.embedder = Embedder(model or None)
         self.embedder.start()
         self.recall = Recall(store, self.embedder, pace)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from labbook.errors import StoreError
-from labbook.store import gpu
+from labbook.store import gpu, heap
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -133,6 +133,7 @@ class Embedder:
             self.batch_size = _GPU_BATCH if provider == gpu.CUDA else 1
             self._model = model
             self._announce("ready", provider, detail)
+        heap.trim()
 
     def _load(self) -> tuple[TextEmbedding, str, str]:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labbook.store import heap
+
 _log = logging.getLogger(__name__)
 
 # Every add leaves three files behind, and a table of many files is slow to read.
@@ -82,6 +84,7 @@ class VectorTable:
                     self._read()
                 except BaseException as error:  # A Rust panic arrives as a BaseException.
                     self._discard(error)
+                heap.trim()
             self.loaded = True
 
     def flush(self) -> None:
@@ -94,6 +97,7 @@ class VectorTable:
                 self._write()
             except BaseException as error:
                 self._discard(error)
+            heap.trim()
 
     def retain(self, keys: set[str]) -> None:
         """Drop every other vector, from the disk too."""
