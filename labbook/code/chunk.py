@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 from labbook.code.decode import decode
 from labbook.code.languages import language_of
 from labbook.code.outline import outline
 from labbook.code.syntax import GRAMMARS, Definition, parse
 
+if TYPE_CHECKING:
+    from labbook.code.content import Content
+
 MOST_LINES = 60
 _MOST_CHARACTERS = 4000
 _LOOSE_LINES = 40  # Outside a definition nothing holds the lines together, so pieces are shorter.
 _SMALL_TYPE = 12  # Lines; a type this short is read whole, with its members.
 _PREAMBLES = ("//", "/*", "*", "# ", "#[", "##", "--", "@", "[", ";;")
+# What any index holds, by content key, so that asking for its names costs no second parse.
+INDEXED: WeakValueDictionary[str, Content] = WeakValueDictionary()
 
 
 class Span(NamedTuple):
@@ -26,7 +33,14 @@ class Span(NamedTuple):
 def defined_names(path: str, data: bytes) -> frozenset[str]:
     """The names that a file defines, both as `method` and as `Class.method`."""
     text = decode(data)
-    return names_of(find_definitions(text, grammar_of(path, text))) if text else frozenset()
+    if not text:
+        return frozenset()
+    known = INDEXED.get(content_key(path, data, text))
+    return names_of(known.definitions if known else find_definitions(text, grammar_of(path, text)))
+
+
+def content_key(path: str, data: bytes, text: str) -> str:
+    return f"{hashlib.sha256(data).hexdigest()}:{grammar_of(path, text)}"
 
 
 def names_of(definitions: Iterable[Definition]) -> frozenset[str]:

@@ -12,7 +12,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from labbook.code import terms
-from labbook.code.chunk import cut, find_definitions, names_of
+from labbook.code.chunk import INDEXED, cut, find_definitions, names_of
 from labbook.code.languages import NOT_CODE
 from labbook.code.syntax import Definition
 from labbook.code.terms import Field, Postings
@@ -44,6 +44,9 @@ class Content:
     chunks: tuple[Chunk, ...]
     definitions: tuple[Definition, ...]
     lead: str  # What the file says about itself, in its first comments.
+
+    def __post_init__(self) -> None:
+        INDEXED.setdefault(self.key, self)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import threading
 import time
@@ -13,7 +12,7 @@ from urllib.parse import quote
 
 from labbook.code.breath import Breath
 from labbook.code.catalog import Catalog, CatalogLostError, Entry
-from labbook.code.chunk import grammar_of
+from labbook.code.chunk import content_key
 from labbook.code.content import FileInfo, analyse
 from labbook.code.decode import decode
 from labbook.code.snapshot import Snapshot
@@ -162,7 +161,7 @@ class Tree:
         text = None if data is None else decode(data)
         if data is None or text is None or len(text) > max(10, text.count("\n")) * _MINIFIED_LINE:
             return Entry(trusted, ""), None
-        key = f"{hashlib.sha256(data).hexdigest()}:{grammar_of(path, text)}"
+        key = content_key(path, data, text)
         if not force and (old := self._entries.get(path)) and old.key == key:
             return Entry(trusted, key), None
         if not force and (known := self._catalog.content(key)):
