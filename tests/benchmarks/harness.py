@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from tests.driver import LABBOOK, Agent, eventually, labbook, new_repository, status, write
 
 
@@ -54,8 +56,26 @@ def seconds(work, *arguments, **named):
     return time.perf_counter() - began
 
 
-def median_ms(work, items):
-    return 1000 * median(seconds(work, item) for item in items)
+def cpu_seconds(root):
+    """The processor time so far of this client, its servers and the project's service."""
+    me = psutil.Process()
+    services = [
+        each
+        for each in psutil.process_iter(["cmdline"])
+        if (each.info["cmdline"] or [])[-2:] == ["labbook.service", str(root)]
+    ]
+    return sum(sum(each.cpu_times()[:2]) for each in {me, *me.children(recursive=True), *services})
+
+
+def timed(root, work, items=(None,)):
+    """The median time of a call, and its mean processor time, which a busy machine distorts far less."""
+    before = cpu_seconds(root)
+    times = [seconds(work, item) for item in items]
+    cpu = (cpu_seconds(root) - before) / len(times)
+    load = f"load {psutil.getloadavg()[0]:.1f}"
+    if len(times) == 1:
+        return f"{times[0]:.2f} s (CPU {cpu:.2f}, {load})"
+    return f"{1000 * median(times):.1f} ms (fastest {1000 * min(times):.1f}, CPU {1000 * cpu:.1f}, {load})"
 
 
 def report(label, value):

@@ -19,6 +19,7 @@ from tests.benchmarks.harness import (
     scratch_repository,
     seconds,
     start,
+    timed,
     wait_for_embeddings,
 )
 from tests.driver import write
@@ -82,18 +83,23 @@ def size(root):
     return f"{lines:,} lines in {len(texts):,} files"
 
 
+def scan(agent, **options):
+    return timed(agent.root, lambda _: agent.scan_codebase(**options))
+
+
 def first_scans(options):
     for state in ("cold", "running"):
-        times = []
-        for _ in range(3):
-            with scratch_repository() as root:
-                copy(options.corpora / "aiohttp", root)
-                label = f"first scan, service {state}, {size(root)}"
-                with start(root, options.peer) as agent:
-                    if state == "running":
-                        agent.check("README.md", "Load the model")
-                    times.append(seconds(agent.scan_codebase, **WHOLE))
-        report(label, f"{median(times):.2f} s")
+        with scratch_repository() as root:
+            copy(options.corpora / "aiohttp", root)
+            label = f"first scan, service {state}, {size(root)}"
+            with start(root, options.peer) as agent:
+                if state == "running":
+                    agent.start_session(name="Benchmark")
+                    agent.trial("README.md", "Load the model")
+                    agent.check("README.md", "Load the model")
+                    wait_for_embeddings(root, options.peer)
+                    time.sleep(10)  # The first vectors are saved after a pause.
+                report(label, scan(agent, **WHOLE))
 
 
 def writes_during_a_scan(options):
@@ -111,21 +117,21 @@ def writes_during_a_scan(options):
             report(f"log_trial {label}", f"{median(times):.1f} ms, p95 {slow:.1f} ({len(times)} calls)")
 
         log("before a scan", lambda times: len(times) < 100)
-        scan = pool.submit(seconds, agent.scan_codebase)
-        log("during a scan of 5,000 files", lambda times: not times or not scan.done())
-        report("that scan", f"{scan.result():.1f} s")
+        running = pool.submit(seconds, agent.scan_codebase)
+        log("during a scan of 5,000 files", lambda times: not times or not running.done())
+        report("that scan", f"{running.result():.1f} s")
 
 
 def large_scan(options):
     with scratch_repository() as root:
         python_sources(root, lines=2_000_000)
         with start(root, options.peer) as agent:
-            report(f"first scan, {size(root)}", f"{seconds(agent.scan_codebase):.1f} s")
+            report(f"first scan, {size(root)}", scan(agent))
             more = range(10_000 - sum(1 for _ in root.rglob("*.py")))
             write(root, {f"more/{at // 20}/{at}.py": f"def more_{at}():\n    pass\n" for at in more})
             agent.scan_codebase()
-            again = median(seconds(agent.scan_codebase) for _ in range(5))
-            report(f"rescan with no change, {size(root)}", f"{again:.2f} s")
+            again = timed(root, lambda _: agent.scan_codebase(), range(5))
+            report(f"rescan with no change, {size(root)}", again)
 
 
 def scans(options):

@@ -11,12 +11,12 @@ import psutil
 
 from labbook.store.records import Session, Trial, make
 from tests.benchmarks.harness import (
-    median_ms,
     python_sources,
     report,
     scratch_repository,
     seconds,
     start,
+    timed,
     wait_for_embeddings,
 )
 from tests.benchmarks.search import repositories
@@ -72,13 +72,14 @@ def fill(root, trials, count, peer):
 
 def tools(agent, trials, label, calls=_CALLS):
     session = agent.start_session(name="Benchmark")["session_id"]
+    agent.check("README.md", "Load the model")
     work = {
-        "log_trial": lambda trial: agent.log_trial(session_id=session, **trial),
         "check_before_change": lambda trial: agent.check(trial["component"], trial["change_description"]),
         "get_briefing": lambda _: agent.get_briefing(),
+        "log_trial": lambda trial: agent.log_trial(session_id=session, **trial),
     }
     for name, call in work.items():
-        report(f"{name}, {label}", f"{median_ms(call, [trials.next() for _ in range(calls)]):.1f} ms")
+        report(f"{name}, {label}", timed(agent.root, call, [trials.next() for _ in range(calls)]))
 
 
 def start_up(root, peer):
@@ -110,12 +111,12 @@ def run(options):
                 start_up(root, options.peer)
             if count == options.trials[-1] and not options.peer:
                 status(root)
-                report(f"labbook rebuild, {count:,} trials", f"{seconds(labbook, root, 'rebuild'):.1f} s")
+                report(f"labbook rebuild, {count:,} trials", timed(root, lambda _: labbook(root, "rebuild")))
 
 
 def searches(agent, queries, label):
-    took = median_ms(lambda query: agent.search_code(query=query), queries)
-    report(f"search_code, 200,000 lines, {label}", f"{took:.1f} ms")
+    took = timed(agent.root, lambda query: agent.search_code(query=query), queries)
+    report(f"search_code, 200,000 lines, {label}", took)
 
 
 def searches_after_edits(agent):
@@ -123,8 +124,8 @@ def searches_after_edits(agent):
         write(agent.root, {"edited.py": f"def {name}():\n    pass\n"})
         assert f"def {name}(" in agent.search_code(query=name)
 
-    took = median_ms(edit_and_find, [f"fresh_{at}" for at in range(20)])
-    report("an edit, then search_code finding it", f"{took:.1f} ms")
+    took = timed(agent.root, edit_and_find, [f"fresh_{at}" for at in range(20)])
+    report("an edit, then search_code finding it", took)
 
 
 def idle(service):
