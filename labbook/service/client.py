@@ -27,6 +27,7 @@ PATIENCE = 30.0
 # The service reports progress or answers well within this; silence for longer means that it hangs.
 _SILENCE = 180.0
 _UNREACHABLE_AFTER = 12.0
+_TRIES = 12
 
 
 class Connection:
@@ -140,7 +141,8 @@ class Client:
             "key": os.urandom(9).hex(),
             "session": self._session,
         }
-        for attempt in range(12):
+        began, fruitless, stored = time.monotonic(), 0, 0
+        while fruitless < _TRIES and time.monotonic() - began < _SILENCE:
             project = self._locate()
             connection = self._connection(project)
             try:
@@ -152,7 +154,10 @@ class Client:
                 ) from None
             except OSError:
                 connection.close()
-                time.sleep(0.02 * attempt)
+                # A service that stored something before it died is not in a loop of crashes.
+                before, stored = stored, _journal_size(project.store)
+                fruitless = fruitless + 1 if stored == before else 0
+                time.sleep(0.02 * fruitless)
                 continue
             self._idle.append(connection)
             if "error" in reply:
@@ -160,7 +165,8 @@ class Client:
             self._session = reply.get("session") or self._session
             return reply["result"]
         raise errors.ServiceError(
-            f"The service keeps stopping. See {os.path.join(project.store, 'service.log')}."
+            f"The service keeps stopping. See {os.path.join(project.store, 'service.log')}. "
+            "A write may have been stored, so look before you repeat it."
         )
 
     def warm(self) -> None:
@@ -180,6 +186,13 @@ class Client:
             if idle.address["store"] == project.store:
                 return idle
             idle.close()
+
+
+def _journal_size(store: str) -> int:
+    try:
+        return os.path.getsize(os.path.join(store, "journal.jsonl"))
+    except OSError:
+        return 0
 
 
 def reach(project: Project) -> Connection:

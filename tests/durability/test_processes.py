@@ -235,3 +235,22 @@ def test_an_owner_that_cannot_be_reached_is_reported(repo, direct, monkeypatch):
     with FileLock(store / "lock"), pytest.raises(ServiceError, match="cannot be reached from here"):
         direct(repo).trial("src/db.py", POOL)
     assert not (store / "journal.jsonl").exists()
+
+
+def test_a_call_gives_up_only_on_a_service_that_gets_nothing_done(repo, no_model, direct, monkeypatch):
+    lab, ask, losses = direct(repo), client.Connection.ask, []
+
+    def cut_off(connection, request, *rest):
+        if not losses:
+            return ask(connection, request, *rest)
+        if losses.pop():  # Another client's write gets through.
+            ask(connection, {**request, "op": "start_session", "args": {"name": "Busy"}, "key": ""}, *rest)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(client.Connection, "ask", cut_off)
+    losses += [True, False] * 10
+    assert lab.trial("src/db.py", POOL) in published_ids(repo)
+    losses += [False] * 20
+    with pytest.raises(ServiceError, match="keeps stopping"):
+        lab.trial("src/db.py", POOL)
+    losses.clear()
