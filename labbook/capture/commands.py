@@ -12,7 +12,7 @@ _TOKEN = (
     r"|(?P<redirect>\d{0,2}(?:<<<|<<-?|>>|[<>]&?)|&>>?)"
     r"|(?P<joint>&&|\|\||\|&?|[;&\n()])"
     r"""|(?P<word>(?:\\.?|'[^']*+'?|"(?:\\.|[^"\\])*+"?|`[^`]*+`?"""
-    r"""|\$\((?:[^()]|\([^()]*+\))*+\)?|[^ \t\r\n;&|()<>])++)"""
+    r"""|\$\((?:[^()]|\([^()]*+\))*+\)?|=\([^()]*+\)|[^ \t\r\n;&|()<>])++)"""
 )
 
 
@@ -90,7 +90,9 @@ _CHECK_WORDS = _set(
     "test tests spec specs check checks typecheck types build compile verify ci e2e unit integration"
     " runtests unittest unittests pytest mypy tsc jest vitest"
 )
-_CHORE_WORDS = _set("clean watch serve format fmt gen generate setup seed deploy docker install")
+_CHORE_WORDS = _set(
+    "clean watch serve format fmt gen generate setup seed deploy docker install data fixtures"
+)
 _ONLY_ASKS = _set(
     "--version --help -h --collect-only --co --fixtures --markers --listTests --showConfig --list -list"
     " --init --dry-run --just-print --watch --watchAll"
@@ -123,7 +125,7 @@ def steps(command: str, depth: int = 0) -> list[Step]:
     raw: list[str] = []
     heredocs: list[str] = []
     redirect, position = "", 0
-    command += "\n\n"
+    command = _without_quoted_heredocs(command) + "\n\n"
     while match := token.match(command, position):
         kind, text, position = match.lastgroup, match[0], match.end()
         if kind == "redirect":
@@ -206,15 +208,23 @@ def runner(step: Step) -> str | None:
     script = script.rpartition("/")[2]
     if script in ("manage.py", "setup.py", "artisan"):
         return f"{script} test" if operands[:1] == ["test"] else None
-    return script if _names_a_check(script) and words[0] not in ("/usr/bin/test", "/bin/test") else None
+    return (
+        script
+        if _names_a_check(script, is_file=True) and words[0] not in ("/usr/bin/test", "/bin/test")
+        else None
+    )
 
 
-def _names_a_check(name: str) -> bool:
+def _names_a_check(name: str, *, is_file: bool = False) -> bool:
     if not name:
         return False
     parts = {part.lower() for part in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)}
     if ("test" in parts and name.startswith("test_")) or name.rpartition(".")[0].endswith(("_test", ".test")):
         return True
+    # build.sh checks the code, but build_index.py and check_db.py are the project's own programs.
+    own = parts - _CHECK_WORDS - {"run", "all", name.rpartition(".")[2]}
+    if is_file and own and parts.isdisjoint(("test", "tests", "spec", "specs")):
+        return False
     return not parts.isdisjoint(_CHECK_WORDS) and parts.isdisjoint(_CHORE_WORDS)
 
 
@@ -303,6 +313,16 @@ def _unquote(word: str) -> str:
         lambda part: part[1] or part[3] or (part[2] or "").replace('\\"', '"'),
         word,
     )
+
+
+def _without_quoted_heredocs(command: str) -> str:
+    """Empties `"$(cat <<EOF ...)"`, as in a commit message, where a stray quote would pass prose as commands."""
+    kept, position = [], 0
+    while (start := command.find("$(cat <<", position)) >= 0 and (end := command.find("\n", start)) >= 0:
+        kept.append(command[position:start] + "$(")
+        mark = "".join(command[start + len("$(cat <<") : end].lstrip("-").split()[:1])
+        position = _after_heredoc(command, end + 1, _unquote(mark))
+    return "".join(kept) + command[position:]
 
 
 def _after_heredoc(command: str, position: int, mark: str) -> int:

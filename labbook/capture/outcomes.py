@@ -24,6 +24,7 @@ _QUIET = (
 _NEVER_RAN = (
     "command not found",
     "missing script",
+    "no module named 'pytest'",
     "no rule to make target",
     "no targets specified and no makefile",
     "can't open file",
@@ -111,8 +112,11 @@ def _judge(line: list[Step], checks: dict[int, str], output: str, exit_code: int
     readers = [read for name, read in reports.READERS.items() if name in families or not direct]
     verdicts = [verdict for read in readers if (verdict := read(text))]
     if failure := next((verdict for verdict in verdicts if verdict[0] == "failed"), None):
-        # A script that passes may well print the errors that it expected.
-        expected = status == 0 and not direct and reports.PASSED in verdicts
+        # A run that passes may well print the errors that it expected, and a script may swallow real ones.
+        summed_up = any(mark in text for mark in ("FAIL", "error TS", "(checked ")) or re.search(
+            r"[1-9]0* failed", text
+        )
+        expected = status == 0 and (not summed_up or (not direct and reports.PASSED in verdicts))
         return reports.UNKNOWN if expected or _no_such_test(text) else failure
     if reports.UNKNOWN in verdicts and reports.PASSED not in verdicts:
         return reports.UNKNOWN
@@ -172,14 +176,9 @@ def _echoed(line: list[Step], last: int, text: str) -> int | None:
 
 
 def _no_such_test(text: str) -> bool:
-    """unittest reports a mistyped name as a test that failed."""
-    return "_FailedTest" in text and ("has no attribute" in text or 'File "/' not in _own_frames(text))
-
-
-def _own_frames(text: str) -> str:
-    return "\n".join(
-        line for line in text.split("\n") if "/unittest/" not in line and "/importlib/" not in line
-    )
+    """unittest reports a mistyped name as a test that failed, with none of the project's code in the traceback."""
+    frames = (line for line in text.split("\n") if line.startswith('File "'))
+    return "_FailedTest" in text and all("/unittest/" in line or "importlib" in line for line in frames)
 
 
 def _never_ran(line: list[Step], text: str) -> bool:
