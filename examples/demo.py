@@ -1,7 +1,7 @@
-"""An agent fails, loses its context, and is warned before it fails the same way again.
+"""An agent fails, loses its context, and is warned and then stopped before it fails the same way again.
 
-The agent is this script. The server, the MCP client, the edits and the test runs are real; the code base is
-a scratch copy of click's sources. Run it with scripts/demo.
+The agent is this script. The server, the MCP client, the hook, the edits and the test runs are real; the
+code base is a scratch copy of click's sources. Run it with scripts/demo.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from mcp import Client, StdioServerParameters
 LABBOOK = [sys.executable, "-m", "labbook"]
 # Neither variable may send the demo's writes to another project.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "LABBOOK_PROJECT" and not k.startswith("GIT_")}
+ENVIRONMENT["LABBOOK_HOOK_SECONDS"] = "20"  # A busy machine should not spoil the show.
 FILE = "click/types.py"
 COMPONENT = f"{FILE}::BoolParamType.convert"
 TEST = """\
@@ -43,9 +44,16 @@ def show(text):
         click.echo(textwrap.fill(line, 110, initial_indent="   ", subsequent_indent="     "))
 
 
-def run(root, *command, check=True):
+def run(root, *command, check=True, stdin=None):
     return subprocess.run(
-        command, cwd=root, env=ENVIRONMENT, capture_output=True, encoding="utf-8", timeout=600, check=check
+        command,
+        input=stdin,
+        cwd=root,
+        env=ENVIRONMENT,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=600,
+        check=check,
     )
 
 
@@ -68,10 +76,12 @@ def make_project(root):
     (root / "test_bool.py").write_text(TEST, encoding="utf-8")
     run(root, "git", "init", "-q")
     run(root, "git", "add", ".")
+    identity = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com", "-c", "commit.gpgsign=false")
+    run(root, "git", *identity, "commit", "-q", "--no-verify", "-m", "Start")
 
 
-def try_edit(root, statement):
-    """Put `statement` first in BoolParamType.convert, and run the test. Return its error, or ""."""
+def with_statement(root, statement):
+    """The file's text with `statement` first in BoolParamType.convert, and that line's number."""
 
     def named(parent, name):
         return next(node for node in parent.body if getattr(node, "name", "") == name)
@@ -80,10 +90,29 @@ def try_edit(root, statement):
     first = named(named(ast.parse(source), "BoolParamType"), "convert").body[0]
     lines = source.splitlines(keepends=True)
     lines.insert(first.lineno - 1, f"{' ' * first.col_offset}{statement}\n")
-    (root / FILE).write_text("".join(lines), encoding="utf-8")
+    return "".join(lines), first.lineno
+
+
+def ask_guard(root, statement):
+    """Send the hook what Claude Code sends before a Write. Return the reason if it is denied, or ""."""
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "second",
+        "cwd": str(root),
+        "tool_name": "Write",
+        "tool_input": {"file_path": str(root / FILE), "content": with_statement(root, statement)[0]},
+    }
+    answer = run(root, *LABBOOK, "hook", "--project", str(root), stdin=json.dumps(event)).stdout
+    return json.loads(answer)["hookSpecificOutput"]["permissionDecisionReason"] if answer else ""
+
+
+def try_edit(root, statement):
+    """Make the edit and run the test. Return its error, or ""."""
+    text, line = with_statement(root, statement)
+    (root / FILE).write_text(text, encoding="utf-8")
     done = run(root, sys.executable, "-B", "-E", "test_bool.py", check=False)
     error = done.stderr.splitlines()[-1] if done.returncode else ""
-    show(f"edit {FILE}:{first.lineno}  + {statement}\npython test_bool.py  -> {error or 'passed'}")
+    show(f"edit {FILE}:{line}  + {statement}\npython test_bool.py  -> {error or 'passed'}")
     return error
 
 
@@ -118,13 +147,21 @@ async def second_conversation(client, root, session_id):
     assert warning.startswith("REPEAT"), "the repeat should have been recognised"
     failure = int(re.search(r"#(\d{9})", warning)[1])
 
+    repeat = "return bool( value )  # simpler"
+    step(f"5. An agent that forgets to ask writes `{repeat}`. The hook denies the edit.")
+    reason = ask_guard(root, repeat)
+    show(reason)
+    assert "became True" in reason, "the guard should have denied the repeat"
+
     query = "convert a string to a boolean"
-    step(f'5. search_code("{query}") finds the place, and what was tried there.')
+    step(f'6. search_code("{query}") finds the place, and what was tried there.')
     found = await call(client, "search_code", query=query, limit=1)
     show(re.sub(r"(```python\n(?:.*\n){3})(?s:.+?)(```)", r"\1        [...]\n\2", found))
 
-    step("6. Another approach works.")
-    error = try_edit(root, 'value = "true" if value == "enabled" else value')
+    step("7. Another approach works.")
+    alias = 'value = "true" if value == "enabled" else value'
+    assert not ask_guard(root, alias), "the guard should let another edit through"
+    error = try_edit(root, alias)
     assert not error, "the second try should have passed"
     await call(
         client,
@@ -168,7 +205,7 @@ def main():
             anyio.run(demo, root)
         finally:
             run(root, *LABBOOK, "stop")
-        step("7. .claude/experiment_log.md, ready to commit with the fix.")
+        step("8. .claude/experiment_log.md, ready to commit with the fix.")
         log = root / ".claude" / "experiment_log.md"
         show(log.read_text(encoding="utf-8"))
         if options.save_log:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from labbook.capture.fingerprint import Hunk, reapplies
-from labbook.capture.shape import shape_of
+from labbook.capture.fingerprint import Hunk, is_repeat
 from labbook.notebook.components import parse
 from labbook.notebook.memory import Memory
 from labbook.service.worktree import WorkTree
@@ -47,9 +46,7 @@ class DeadEnds:
         for name in dict.fromkeys((path, *tree.other_names(path), *moved)):
             for trial in self._by_edit.get(name, ())[-_MOST_COMPARED:]:
                 hunks = [Hunk.decode(each) for each in trial.fingerprint[name]]
-                if reapplies(
-                    hunks, shape_of(path, before), shape_of(path, after)
-                ) and not memory.overturned_by(trial):
+                if is_repeat(hunks, path, before, after) and not memory.overturned_by(trial):
                     found.append(trial)
         return sorted(set(found), key=lambda trial: -trial.tick)
 
