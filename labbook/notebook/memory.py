@@ -5,10 +5,26 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
-from labbook.store.records import CAPTURED, Decision, Fact, Record, Session, Status, Tombstone, Trial, order
+from labbook.store.records import (
+    CAPTURED,
+    Amendment,
+    Decision,
+    Episode,
+    Fact,
+    Flag,
+    Note,
+    Record,
+    Session,
+    Status,
+    Tombstone,
+    Trial,
+    amended,
+    order,
+)
 
 _CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
 
@@ -59,6 +75,10 @@ class Memory:
         self.successors: defaultdict[int, list[Decision]] = defaultdict(list)
         self.fact_history: defaultdict[str, list[Fact]] = defaultdict(list)
         self.components = Components()
+        self.notes: dict[int, Note] = {}
+        self.episodes: dict[int, Episode] = {}
+        self.flags: list[Flag] = []
+        self.revised: list[Record] = []  # amended since the fold, for indexes that follow the records
         self.trial_count = 0
         self._successes: defaultdict[str, list[Trial]] = defaultdict(list)
         self._overturned: dict[str, tuple[int, Trial | None]] = {}
@@ -66,10 +86,18 @@ class Memory:
         ordered = sorted((record for record in records if record.kind), key=order)
         self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
         retold = {each.replaces_id for each in ordered if isinstance(each, Trial) and each.replaces_id}
+        amendments: defaultdict[int, list[Amendment]] = defaultdict(list)
+        for record in ordered:
+            if isinstance(record, Amendment) and record.id not in self.forgotten:
+                amendments[record.target_id].append(record)
         for record in ordered:
             hidden = record.id in self.forgotten or (record.id in retold and record.origin == CAPTURED)
             if not hidden and not isinstance(record, Tombstone):
-                self._apply(record)
+                self._apply(reduce(amended, amendments.get(record.id, ()), record))
+        for older in self.decisions:
+            newer = self.by_id.get(older.superseded_by, ())
+            if successors := [each for each in newer if isinstance(each, Decision) and each is not older]:
+                self.successors[older.id] += successors
 
     def extend(self, record: Record) -> bool:
         """Take in the newest record, or say that the set has to be folded again."""
@@ -77,6 +105,13 @@ class Memory:
             return False
         if isinstance(record, Trial) and record.replaces_id in self.by_id:
             return False
+        if isinstance(record, Amendment):
+            targets = self.by_id.get(record.target_id, [])
+            # Nothing else is derived from a note or an episode, so it can change in place.
+            if len(targets) != 1 or not isinstance(targets[0], Note | Episode):
+                return False
+            self.revised.append(amended(targets.pop(), record))
+            self._apply(self.revised[-1])
         self._apply(record)
         return True
 
@@ -91,6 +126,16 @@ class Memory:
         """Other standing decisions that replaced the same one, as happens on two branches."""
         others = self.successors.get(decision.supersedes_id, ())
         return [other for other in others if other is not decision and self.standing(other)]
+
+    def open_notes(self) -> list[Note]:
+        """TODOs and questions, the most urgent and then the newest first."""
+        return sorted(
+            (each for each in self.notes.values() if each.is_open), key=lambda n: (n.priority or 2, -n.tick)
+        )
+
+    def open_flags(self) -> list[Flag]:
+        standing = {each.id for each in self.decisions if self.standing(each)} if self.flags else set()
+        return [each for each in self.flags if not each.status and {each.older_id, each.newer_id} <= standing]
 
     def fact(self, name: str) -> Fact | None:
         history = self.fact_history.get(name, [])
@@ -138,6 +183,16 @@ class Memory:
                 self.components.add(record.component)
         elif isinstance(record, Fact):
             self.fact_history[record.name].append(record)
+        elif isinstance(record, Note):
+            self.notes[record.id] = record
+            for name in record.components:
+                self.components.add(name)
+        elif isinstance(record, Episode):
+            self.episodes[record.id] = record
+            for name in record.files:
+                self.components.add(name)
+        elif isinstance(record, Flag):
+            self.flags.append(record)
 
     def _apply_trial(self, trial: Trial) -> None:
         work = self._work(0 if trial.session_id in self.forgotten else trial.session_id, trial)

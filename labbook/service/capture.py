@@ -95,6 +95,7 @@ class Capture:
     def forget(self, ids: set[int], trees: list[WorkTree]) -> None:
         for tracker in map(self.tracker, trees):
             tracker.attempts = [each for each in tracker.attempts if each.trial_id not in ids]
+            tracker.start_afresh()  # The edit that undid a dead end quotes it.
         self._saved_trees.clear()
         self.save()
 

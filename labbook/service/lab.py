@@ -23,12 +23,13 @@ from labbook.service.guard import DeadEnds
 from labbook.service.imports import adopt
 from labbook.service.projection import Projection
 from labbook.service.publish import Publisher
+from labbook.service.salience import Salience
 from labbook.service.visible import Visible
 from labbook.service.worktree import WorkTree
 from labbook.settings import load_settings
 from labbook.store.files import read_plain, replace_file
 from labbook.store.journal import Journal
-from labbook.store.records import Record, Tombstone, make
+from labbook.store.records import Amendment, Record, Tombstone, make
 from labbook.store.staging import BRIEFING_COPY
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Lab:
         self.publisher = Publisher(self.journal, self.visible)
         self.graph = Projection(self.store)
         self.capture = Capture(self.store)
+        self.salience = Salience(self.store / "salience.json")
         self.dead_ends = DeadEnds()
         self.changed = threading.Event()  # wakes the upkeep
         self._searches: Searches | None = None
@@ -112,7 +114,9 @@ class Lab:
         )
         self._tick = max(self._tick, max(seen, default=0))
         if self._searches:
-            self._searches.recall.want(each for key, each in self.memory.records.items() if key not in before)
+            self._searches.recall.want(
+                each for key, each in self.memory.records.items() if before.get(key) is not each
+            )
 
     def draft(self, kind: type[R], tree: WorkTree, **values: Any) -> R:
         """A record with its id, time and place. It is not stored until `commit`."""
@@ -132,13 +136,19 @@ class Lab:
         if len(records) > _FEW or not all(self.memory.extend(record) for record in records):
             self.refold()
         if self._searches:
-            self._searches.recall.want(records)
+            targets = (
+                self.memory.by_id.get(each.target_id, ()) for each in records if isinstance(each, Amendment)
+            )
+            self._searches.recall.want([*records, *(each for found in targets for each in found)])
         self.graph.add(self.memory, records)
         self.changed.set()
 
     def expire(self, ids: set[int]) -> None:
         """Erase private records that have outlived their retention. No other clone has them, so no tombstone."""
-        self.journal.erase(ids)
+        own = self.journal.records.values()
+        self.journal.erase(
+            ids | {each.id for each in own if isinstance(each, Amendment) and each.target_id in ids}
+        )
         self.visible.gather()
         self.refold()
 

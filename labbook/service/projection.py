@@ -10,7 +10,7 @@ from typing import TypeVar
 from labbook.notebook.memory import Memory, Work
 from labbook.service.filemap import FileMap
 from labbook.store.graph import Graph, Rows
-from labbook.store.records import Decision, Fact, Record, Session, Status, Trial
+from labbook.store.records import Amendment, Decision, Episode, Fact, Note, Record, Session, Status, Trial
 
 T = TypeVar("T")
 
@@ -52,9 +52,7 @@ class Projection:
     def add(self, memory: Memory, records: Sequence[Record]) -> None:
         """Take in records that `memory` has just been extended with. The journal has them, so this never fails."""
         try:
-            if memory is self._memory and not any(
-                isinstance(each, Fact) and each.removed for each in records
-            ):
+            if memory is self._memory and not any(_takes_away(each, memory) for each in records):
                 rows = self._rows(memory, records)
                 if self._files:
                     rows.edges["MAPS_TO"] = self._files.edges(rows.nodes["Component"])
@@ -107,6 +105,21 @@ class Projection:
                 link("SUPERSEDES", record, record.supersedes_id, Decision, outgoing=True)
                 if record.component:
                     component("APPLIES_TO", record, record.component, "file")
+                link("SUPERSEDES", record, record.superseded_by, Decision, outgoing=False)
+            elif isinstance(record, Note):
+                rows.node("Note", record.key, record.id, record.note_kind, record.text, record.status)
+                link("CAME_FROM", record, record.source_id, Episode, outgoing=True)
+                for name in dict.fromkeys(record.components):
+                    component("ABOUT", record, name, "file")
+            elif isinstance(record, Episode):
+                rows.node("Episode", record.key, record.id, record.summary, record.started_at)
+                for name in dict.fromkeys(record.files):
+                    component("TOUCHED", record, name, "file")
+                for entity in dict.fromkeys(record.entities):
+                    rows.node("Entity", entity, entity.partition(":")[0])
+                    rows.edges["MENTIONS"].append((record.key, entity))
+            elif isinstance(record, Amendment) and (note := memory.notes.get(record.target_id)):
+                rows.node("Note", note.key, note.id, note.note_kind, note.text, note.status)
             elif isinstance(record, Session):
                 _session_node(rows, record, memory.works[record.id])
             elif isinstance(record, Status) and (work := memory.works[record.session_id]).session:
@@ -114,6 +127,13 @@ class Projection:
             elif isinstance(record, Fact) and (fact := memory.fact(record.name)):
                 rows.node("EnvFact", fact.name, fact.id, fact.value, fact.category)
         return rows
+
+
+def _takes_away(record: Record, memory: Memory) -> bool:
+    """Such records are rare, so the graph is built afresh for them."""
+    if isinstance(record, Amendment):
+        return record.target_id not in memory.notes
+    return isinstance(record, Fact) and record.removed
 
 
 def _session_node(rows: Rows, session: Session, work: Work) -> None:

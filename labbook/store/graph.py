@@ -152,6 +152,17 @@ class Graph:
         )
         return [(a, b) for a, b in self._run(query, keys=list(targets))]
 
+    def around(self, table: str, key: str) -> list[tuple[str, bool, str, str]]:
+        """Each edge of a node: its kind, whether it leads away, and the other end's table and key."""
+        found = []
+        for edge, (source, target) in _ENDS.items():
+            for away, own, other in ((True, source, target), (False, target, source)):
+                if own == table:
+                    arrow = f"-[:{edge}]->" if away else f"<-[:{edge}]-"
+                    query = f"MATCH (a:{own} {{{_KEY[own]}: $key}}){arrow}(b:{other}) RETURN b.{_KEY[other]}"
+                    found += [(edge, away, other, row[0]) for row in self._run(query, key=key)]
+        return found
+
     def edges(self, edge: str) -> list[tuple[str, str]]:
         """All edges of a kind. Chains are walked from these, as a path query silently stops at 30 hops."""
         source, target = _ENDS[edge]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cache
 from typing import Any, ClassVar
 
@@ -87,6 +87,7 @@ class Decision(Record):
     session_id: int = 0
     component: str = ""
     supersedes_id: int = 0
+    superseded_by: int = 0  # set by an amendment, when a flag is confirmed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -106,12 +107,75 @@ class Tombstone(Record):
     target_id: int
 
 
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Note(Record):
+    kind: ClassVar[str] = "note"
+
+    note_kind: str  # knowledge, question, resolved, todo, skill; or a captured decision that awaits a yes
+    text: str
+    tags: Sequence[str] = ()
+    components: Sequence[str] = ()
+    status: str = ""
+    priority: int = 0  # 1 is the most urgent
+    todo_branch: str = ""
+    trigger: str = ""
+    approach: str = ""
+    improvements: Sequence[str] = ()
+    source_id: int = 0  # the episode that it came from
+
+    @property
+    def is_open(self) -> bool:
+        return self.note_kind in ("todo", "question") and self.status in (
+            "",
+            "open",
+            "in_progress",
+            "blocked",
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Episode(Record):
+    kind: ClassVar[str] = "episode"
+
+    summary: str
+    started_at: str = ""
+    ended_at: str = ""
+    asked: Sequence[str] = ()
+    files: Sequence[str] = ()
+    commands: Sequence[str] = ()
+    outcomes: Sequence[str] = ()
+    entities: Sequence[str] = ()  # each is "kind:name"
+    model: str = ""  # that wrote the summary
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Flag(Record):
+    """Asks whether a newer decision replaces an older one."""
+
+    kind: ClassVar[str] = "flag"
+
+    older_id: int
+    newer_id: int
+    status: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Amendment(Record):
+    """New values for some fields of another record. Improvements are added to those that it has."""
+
+    kind: ClassVar[str] = "amendment"
+
+    target_id: int
+    values: Mapping[str, Any]
+
+
 class DamagedLine(ValueError):
     """A line that is not a record."""
 
 
 _KINDS: dict[str, type[Record]] = {
-    kind.kind: kind for kind in (Session, Status, Trial, Decision, Fact, Tombstone)
+    kind.kind: kind
+    for kind in (Session, Status, Trial, Decision, Fact, Tombstone, Note, Episode, Flag, Amendment)
 }
 _DEFAULTS = {
     kind: {each.name: each.default for each in fields(kind) if each.name not in ("key", "line")}
@@ -121,6 +185,21 @@ _DEFAULTS = {
 
 def order(record: Record) -> tuple[int, int, str]:
     return record.tick, record.id, record.key
+
+
+def amended(record: Record, amendment: Amendment) -> Record:
+    """The record as it reads now, under the key that it was written with."""
+    values = {k: v for k, v in amendment.values.items() if k in _amendable() and hasattr(record, k)}
+    if isinstance(record, Note) and "improvements" in values:
+        values["improvements"] = [*record.improvements, *values["improvements"]]
+    return record if isinstance(record, Status | Fact) else replace(record, **values)
+
+
+@cache
+def _amendable() -> frozenset[str]:
+    """Only the fields whose values the schema has checked."""
+    schema = orjson.loads(schema_file("record.schema.json").read_bytes())
+    return frozenset(schema["$defs"]["amendment"]["properties"]["values"]["properties"])
 
 
 def make(kind: type[Record], values: Mapping[str, Any]) -> Record:

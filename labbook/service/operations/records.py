@@ -13,7 +13,18 @@ from labbook.service.context import REDACTED, Context
 from labbook.service.operation import Done, operation
 from labbook.service.publish import lives
 from labbook.settings import load_settings
-from labbook.store.records import DamagedLine, Fact, Record, Status, Tombstone, from_json, load_json, order
+from labbook.store.records import (
+    Amendment,
+    DamagedLine,
+    Fact,
+    Note,
+    Record,
+    Status,
+    Tombstone,
+    from_json,
+    load_json,
+    order,
+)
 from labbook.store.shared import RECORDS
 
 # Every later write has to count on from this, within the format's limit of 2**53.
@@ -61,7 +72,11 @@ def _dependants(target: Record, memory: Memory) -> list[Record]:
     if isinstance(target, Fact) and memory.fact(target.name) is target:
         return list(memory.fact_history[target.name])  # Or an outdated value would come back.
     return [
-        each for each in memory.records.values() if isinstance(each, Status) and each.session_id == target.id
+        each
+        for each in memory.records.values()
+        if (isinstance(each, Status) and each.session_id == target.id)
+        or (isinstance(each, Amendment) and each.target_id == target.id)
+        or (isinstance(each, Note) and each.source_id == target.id and each.private)
     ]
 
 
