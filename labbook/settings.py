@@ -24,6 +24,12 @@ class Settings:
     guard: str = field(default="deny", metadata={"repository": True, "choices": ("deny", "warn", "off")})
     model: str = ""
     idle_minutes: float = 10.0
+    summary_provider: str = field(default="off", metadata={"choices": ("off", "anthropic", "openai")})
+    summary_model: str = ""
+    summary_url: str = ""
+    summary_key_variable: str = ""
+    summary_daily_calls: int = 50
+    summary_seconds: float = 60.0
     problems: tuple[str, ...] = ()
     unreadable: bool = False  # a file may say `share = false`, so nothing is published
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from labbook.capture.attempts import Attempt, describe, fingerprint_of, is_test, says_nothing_of
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
+from labbook.service.actions import ActionLog
 from labbook.service.baselines import Baselines
 from labbook.service.conversations import Conversations
 from labbook.service.tracker import KEPT_DAYS, Tracker
@@ -42,6 +43,7 @@ class Capture:
 
     def __init__(self, store: Path) -> None:
         self.events = store / EVENTS
+        self.actions = ActionLog(store / "actions")
         self.baselines = Baselines(store / "capture" / "baselines")
         self._file = store / "capture" / "state.json"
         self._started = time.time()
@@ -97,9 +99,11 @@ class Capture:
             tracker.attempts = [each for each in tracker.attempts if each.trial_id not in ids]
             tracker.start_afresh()  # The edit that undid a dead end quotes it.
         self._saved_trees.clear()
+        self.actions.forget(ids)
         self.save()
 
     def prune(self) -> None:
+        self.actions.prune()
         oldest = time.time() - KEPT_DAYS * 86_400
         for file in (*self.baselines.folder.glob("*"), *self.events.glob("*.part")):
             with suppress(OSError):
