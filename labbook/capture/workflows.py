@@ -13,10 +13,9 @@ _LONGEST_RUN = 8
 _MOST_FOUND = 20
 # Looking around comes between the steps of any workflow, and is a part of none.
 _LOOKING = frozenset(
-    """Read,Grep,Glob,LS,ToolSearch,TodoWrite,TaskCreate,TaskUpdate,TaskList,TaskOutput,BashOutput,ls,cat,head,tail
-    ,grep,rg,find,echo,printf,pwd,wc,sort,uniq,cut,tr,tee,awk,sed,sleep,which,date,true,tree,xargs,git status
-    ,git diff,git log,git show""".replace("\n    ", "").split(",")  # noqa: SIM905
-)
+    """Read Grep Glob LS ToolSearch TodoWrite TaskCreate TaskUpdate TaskList TaskOutput BashOutput ls cat head
+    tail grep rg find echo printf pwd wc sort uniq cut tr tee awk sed sleep which date true tree xargs""".split()  # noqa: SIM905
+) | {"git status", "git diff", "git log", "git show"}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import click
@@ -25,6 +26,18 @@ def import_git(as_json: bool) -> None:
     _report(call("import_git"), as_json)
 
 
+@click.command("transcripts")
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, resolve_path=True))
+@json_option
+def import_transcripts(folder: str | None, as_json: bool) -> None:
+    """Turn Claude Code's past conversations in this project into private episodes.
+
+    FOLDER holds the transcripts. Default: CLAUDE_CONFIG_DIR, else ~/.claude.
+    """
+    folder = folder or os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+    _report(call("import_transcripts", folder=folder), as_json)
+
+
 def _report(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         echo_json(result)
@@ -34,3 +47,4 @@ def _report(result: dict[str, Any], as_json: bool) -> None:
 
 import_.add_command(import_labbook)
 import_.add_command(import_git)
+import_.add_command(import_transcripts)

@@ -16,6 +16,7 @@ EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _MOST_LINES = 600
 _MOST_CHARACTERS = 60_000
 _OUTPUT_EDGE = 30_000
+_LONGEST_PROMPT = 2000
 
 
 def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]:
@@ -31,6 +32,23 @@ def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]
             hidden = ours or is_refused(relative) or is_refused(os.path.basename(given))
             return project if root == project.root else Project(root), "" if hidden else relative
     return project, ""
+
+
+def prompt_event(prompt: str) -> dict[str, Any]:
+    """Cut short only once it is redacted, since half of a secret is no longer known as one."""
+    if len(prompt) > _MOST_CHARACTERS:
+        prompt = prompt[:_MOST_CHARACTERS].rsplit(None, 1)[0] if prompt[:_MOST_CHARACTERS].strip() else ""
+    return {"text": redact(prompt)[:_LONGEST_PROMPT]}
+
+
+def branch_of(project: Project) -> str:
+    """The service may take an event in long after a checkout. "" where git's file names no branch."""
+    try:
+        with open(os.path.join(project.git_dir, "HEAD") if project.git_dir else "", "rb") as file:
+            name = file.readline(1000).decode("utf-8", "replace").partition("ref: refs/heads/")[2].strip()
+    except OSError:
+        return ""
+    return "" if name == ".invalid" else name
 
 
 def edit_event(payload: dict[str, Any]) -> dict[str, Any]:

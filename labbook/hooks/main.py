@@ -53,6 +53,7 @@ class _Hook:
             self._brief(payload.get("source") in ("compact", "clear"))
         elif name == "UserPromptSubmit":
             if not payload["prompt"].lstrip().startswith("<task-notification>"):
+                self._log("prompt", events.prompt_event(payload["prompt"]))
                 self._say(self._ask("hook_prompt", prompt=payload["prompt"][:4000]))
         elif name in ("PreToolUse", "PostToolUse", "PostToolUseFailure"):
             self._tool(payload["tool_name"], payload["tool_input"])
@@ -77,8 +78,10 @@ class _Hook:
                 self._ask("hook_look")
         elif self._name == "PostToolUse" and path and tool in events.EDIT_TOOLS:
             self._stage({"kind": "edit", "tool": tool, "path": path, **events.edit_event(self._payload)})
-        elif self._name == "PostToolUse" and path and tool == "Read":
-            self._say(self._ask("hook_read", path=path))
+        else:
+            self._log("tool", {"tool": tool[:100]})
+            if self._name == "PostToolUse" and path and tool == "Read":
+                self._say(self._ask("hook_read", path=path))
 
     def _brief(self, afresh: bool) -> None:
         if afresh:
@@ -92,8 +95,16 @@ class _Hook:
 
     def _stage(self, event: dict[str, Any]) -> bool:
         if wanted := _captures(self._project):
-            stage(self._project, {**event, "context": self._context})
+            branch = events.branch_of(self._project)
+            stage(self._project, {**event, "context": self._context, "branch": branch})
         return wanted
+
+    def _log(self, kind: str, event: dict[str, Any]) -> None:
+        """For the action log, which a full disk must not put before the answer that follows."""
+        try:  # noqa: SIM105
+            self._stage({"kind": kind, **event})
+        except OSError:
+            pass
 
     def _ask(self, operation: str, **arguments: Any) -> dict[str, Any] | None:
         """The service's answer, or None if it comes too late."""

@@ -70,19 +70,26 @@ class Capture:
             names = sorted(name for name in os.listdir(self.events) if name.endswith(".json"))
         except OSError:
             names = []
-        for name in names:
+        events = self._read(names)
+        # Prompts and other tools change no file, and only go into episodes.
+        work = [name for name, event in events.items() if event["kind"] not in ("prompt", "tool")]
+        for name in work:
             try:
-                event = json.loads(read_plain(self.events / name, _LARGEST_EVENT) or b"")
+                event = events[name]
                 # Only while the hook waits are the files still as the event left them.
                 fresh = self._started < event["at"] > time.time() - _LIVE_SECONDS
-                self._take(context, name, event, live=fresh and name is names[-1])
+                self._take(context, name, event, live=fresh and name is work[-1])
             except Exception:
                 _log.exception("the event %s was dropped", name)
         trees = context.lab.visible.trees
         known = [root for root in trees if root in self._trackers or root in self._saved_trees]
         found = [self._review(context, self.tracker(trees[root]), on_disk=True) for root in known]
-        if names or any(found):
+        if work or any(found):
             self.save()
+        try:
+            context.lab.episodes.take(context, events)
+        except Exception:
+            _log.exception("episodes were not brought up to date")
         for name in names:
             with suppress(OSError):
                 (self.events / name).unlink()
@@ -137,6 +144,17 @@ class Capture:
         if attempt:
             attempt.trial_id, attempt.adopted = trial.id, True
             self.save()
+
+    def _read(self, names: list[str]) -> dict[str, dict[str, Any]]:
+        events = {}
+        for name in names:
+            try:
+                event = json.loads(read_plain(self.events / name, _LARGEST_EVENT) or b"")
+                if event["kind"]:
+                    events[name] = event
+            except (ValueError, TypeError, KeyError, RecursionError):
+                _log.exception("the event %s was dropped", name)
+        return events
 
     def _matching(self, context: Context, component: str, change: str, outcome: str) -> Attempt | None:
         failed = outcome in ("failure", "reverted")

@@ -18,6 +18,7 @@ from labbook.notebook.memory import Memory
 from labbook.pace import Pace
 from labbook.project import Project
 from labbook.service.capture import Capture
+from labbook.service.episodes import Episodes
 from labbook.service.filemap import FileMap
 from labbook.service.guard import DeadEnds
 from labbook.service.imports import adopt
@@ -60,6 +61,7 @@ class Lab:
         self.graph = Projection(self.store)
         self.capture = Capture(self.store)
         self.salience = Salience(self.store / "salience.json")
+        self.episodes = Episodes(self)
         self.dead_ends = DeadEnds()
         self.changed = threading.Event()  # wakes the upkeep
         self._searches: Searches | None = None
@@ -199,7 +201,9 @@ class Lab:
         while not done:
             self.pace.give_way()
             with self.lock:
-                done = self.searches.recall.catch_up(self.memory, 200)
+                done = all(
+                    each.catch_up(self.memory, 200) for each in (self.searches.recall, self.searches.finder)
+                )
 
     def rebuild(self) -> None:
         """Throw every index away. The graph is built again now, the vectors in the background."""
@@ -213,6 +217,7 @@ class Lab:
         self.graph.sync(self.memory)
 
     def close(self) -> None:
+        self.salience.save()
         self.graph.close()
         if self._searches:
             self._searches.close()
