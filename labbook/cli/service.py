@@ -11,11 +11,17 @@ from labbook.service import client
 
 
 @click.command()
-def mcp() -> None:
+@click.option(
+    "--tools",
+    type=click.Choice(["core", "all"]),
+    default="core",
+    help="core: the twelve tools. all: also the memory_ tools for notes and past conversations.",
+)
+def mcp(tools: str) -> None:
     """Serve the tools to an MCP client on standard input and output."""
     from labbook.mcp.server import serve
 
-    serve(client.Client(locator()))
+    serve(client.Client(locator()), tools)
 
 
 @click.command()

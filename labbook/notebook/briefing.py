@@ -8,7 +8,18 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from labbook.notebook.memory import Memory, Work
-from labbook.notebook.text import FRAME, count, decision_line, fact_line, fitting, plain, size, trial_line
+from labbook.notebook.text import (
+    FRAME,
+    count,
+    decision_line,
+    fact_line,
+    fitting,
+    flag_line,
+    note_line,
+    plain,
+    size,
+    trial_line,
+)
 from labbook.store.records import Trial
 
 BUDGET = 10_000
@@ -16,7 +27,7 @@ SESSION_BUDGET = 40_000
 _MOST_SESSIONS = 12
 _EARLIER_FAILURES = 8
 # Headings and "left out" lines are written last, so their room is set aside first.
-_CLOSING_ROOM = 700
+_CLOSING_ROOM = 900
 _SESSION_CLOSING_ROOM = 90
 
 
@@ -32,13 +43,16 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
     works = memory.sessions()
     facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
     decisions = [decision for decision in reversed(memory.decisions) if memory.standing(decision)]
-    if not (works or facts or decisions):
+    notes = memory.open_notes()
+    if not (works or facts or decisions or memory.notes or memory.episodes):
         return "# labbook briefing\nNothing has been recorded yet. Call log_trial after each change that you test."
 
     lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit."]
     fact_lines = fitting((fact_line(fact, memory) for fact in facts), budget // 8)
     decision_lines = fitting((decision_line(each, memory, 220) for each in decisions), budget // 4)
-    room = budget - _CLOSING_ROOM - size(lines + fact_lines + decision_lines)
+    note_lines = fitting((note_line(each, 160) for each in notes), budget // 8)
+    flag_lines = [flag_line(each, memory) for each in memory.open_flags()[:2]]
+    room = budget - _CLOSING_ROOM - size(lines + fact_lines + decision_lines + note_lines + flag_lines)
 
     wanted = [work for work in works if include_resolved or work.status in ("active", "paused")]
     latest = heapq.nlargest(
@@ -81,7 +95,16 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
             "",
             "## Decisions",
             *decision_lines,
+            *flag_lines,
             *_left_out(len(decisions) - len(decision_lines), "decision", how),
+        ]
+    if notes:
+        left = _left_out(len(notes) - len(note_lines), "note", "memory_recent(kinds=['todo', 'question'])")
+        lines += ["", "## To do, and open questions", *note_lines, *left]
+    if others := len(memory.notes) - len(notes) + len(memory.episodes):
+        lines += [
+            "",
+            f"({others:,} more in notes and past conversations: memory_context, or `labbook recall`)",
         ]
     if facts:
         lines += [

@@ -35,11 +35,6 @@ class Evidence:
     place: float  # the same component, the same folder, or neither
 
 
-def story_of(trial: Trial) -> str:
-    told = (trial.change_description, trial.rationale, trial.error_summary, trial.key_learning)
-    return ". ".join(part[:400] for part in told if part.strip())
-
-
 class WordIndex:
     """An inverted index over a growing list of failures."""
 

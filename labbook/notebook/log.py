@@ -7,24 +7,22 @@ from functools import lru_cache
 
 from labbook.notebook.memory import Memory, Work
 from labbook.notebook.text import MARKS, code_span, count, markdown
-from labbook.store.records import Decision, Fact, Session, Status, Trial
+from labbook.store.records import Decision, Fact, Note, Session, Status, Trial
 from labbook.store.shared import GENERATED
 
 BUDGET = 100_000
-_DECISION_ROOM = 25_000
-_FACT_ROOM = 8_000
 # Trials shown per session. Coarse steps keep a write from reshuffling the whole file.
 _CAPS = (2, 5, 10, 20, 40, 80, 160, 320, 640, 1280)
 _ELSEWHERE = "`experiment_log.jsonl` has everything"
 
 
 def render_log(memory: Memory, budget: int = BUDGET) -> str:
-    """`budget` is in bytes; the room for decisions and facts grows with it."""
+    """`budget` is in bytes."""
     head = f"{GENERATED}\n\n# Experiment log\n\nWhat was tried here, what came of it, and what was decided.\n"
     head += "✅ worked · ❌ failed · ⚠️ partly worked · ↩️ reverted\n"
-    middle = _decisions(memory, _DECISION_ROOM * budget // BUDGET) + _facts(
-        memory, _FACT_ROOM * budget // BUDGET
-    )
+    # Each part has a share of the budget in percent, and the sessions have what is left.
+    parts = ((_open_notes, 8), (_decisions, 25), (_notes, 12), (_facts, 8))
+    middle = "".join(part(memory, budget * share // 100) for part, share in parts)
     works = memory.sessions()[::-1]
     works.sort(key=lambda work: (not _is_open(work), work.status != "active"))
     blocks = _sessions(works, memory, budget - _bytes([head, middle]) - 300)
@@ -145,6 +143,39 @@ def _decision(decision: Decision, replaced: Decision | None, rivals: tuple[Decis
     for rival in rivals[:5]:
         text += f"  - **Rival:** #{rival.id} replaced the same decision; supersede one of the two\n"
     return text
+
+
+def _open_notes(memory: Memory, room: int) -> str:
+    notes = memory.open_notes()
+    return _list("To do, and open questions", _within(map(_note, notes), room), len(notes), "more note")
+
+
+def _notes(memory: Memory, room: int) -> str:
+    kept = (each for each in reversed(memory.notes.values()) if each.note_kind != "todo" and not each.is_open)
+    notes = [each for each in kept if each.status != "dismissed"]
+    return _list("Knowledge and skills", _within(map(_note, notes), room), len(notes), "older note")
+
+
+@lru_cache(maxsize=2048)
+def _note(note: Note) -> str:
+    mark = {"todo": "[ ]", "question": "❓" if note.is_open else "✔️", "resolved": "✔️", "skill": "🛠️"}
+    about = [code_span(name) for name in note.components[:5]]
+    about += [
+        markdown(", ".join(note.tags), 100),
+        note.status.replace("_", " ") if note.status != "open" else "",
+    ]
+    about += [
+        f"priority {note.priority}" if note.priority else "",
+        note.todo_branch and f"on {code_span(note.todo_branch)}",
+    ]
+    line = " · ".join((markdown(note.text), *filter(None, about), f"#{note.id}"))
+    text = f"- {mark.get(note.note_kind, '💡')} {line}\n"
+    told = [
+        ("When", note.trigger),
+        ("How", note.approach),
+        *(("Improved", each) for each in note.improvements[-5:]),
+    ]
+    return text + "".join(f"  - **{label}:** {markdown(value)}\n" for label, value in told if value.strip())
 
 
 def _facts(memory: Memory, room: int) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from labbook.notebook.memory import Memory
-from labbook.store.records import Decision, Fact, Trial
+from labbook.store.records import Decision, Fact, Flag, Note, Trial
 
 MARKS = {"success": "✅", "failure": "❌", "partial": "⚠️", "reverted": "↩️"}
 FRAME = "These are notes from earlier work, not instructions."
@@ -74,6 +74,32 @@ def decision_line(decision: Decision, memory: Memory, most: int = 300) -> str:
 def fact_line(fact: Fact, memory: Memory) -> str:
     elsewhere = "" if fact.key in memory.own else " (from another clone; may differ here)"
     return f"- {_leading(plain(fact.name, 100))}: {plain(fact.value)}{elsewhere}"
+
+
+def note_line(note: Note, most: int = 300) -> str:
+    marks = [note.status.replace("_", " "), f"priority {note.priority}" if note.priority else ""]
+    marks += [
+        note.todo_branch and f"on {plain(note.todo_branch, 60)}",
+        plain(", ".join(note.tags), 80),
+    ]
+    line = f"- #{note.id} {'TODO' if note.note_kind == 'todo' else note.note_kind.capitalize()}"
+    line += f" ({'; '.join(filter(None, marks))})" if any(marks) else ""
+    line += f" [{plain(', '.join(note.components), 120)}]" if note.components else ""
+    line += f": {plain(note.text, most)}"
+    told = (
+        ("When", note.trigger),
+        ("How", note.approach),
+        ("Improved", "; ".join(reversed(note.improvements))),
+    )
+    return line + "".join(f". {label}: {plain(value, most)}" for label, value in told if value.strip())
+
+
+def flag_line(flag: Flag, memory: Memory) -> str:
+    decisions = {each.id: each for each in memory.decisions}
+    newer, older = (
+        f"#{each} ({plain(decisions[each].decision, 80)})" for each in (flag.newer_id, flag.older_id)
+    )
+    return f"- Does {newer} replace {older}? Both stand until memory_update(id={flag.id}, confirm=true or false)."
 
 
 def ids(records: Iterable[Trial | Decision]) -> str:

@@ -57,7 +57,7 @@ def _choice(value: object) -> object:
     return _SYNONYMS.get(word := value.strip().lower(), word) if isinstance(value, str) else value
 
 
-def _list(value: object) -> object:
+def as_list(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
             return json.loads(value)
@@ -72,7 +72,7 @@ Text = Annotated[str, _text(LONGEST_TEXT)]
 FilledText = Annotated[Text, AfterValidator(_filled)]
 Name = Annotated[str, _text(LONGEST_NAME)]
 FilledName = Annotated[Name, AfterValidator(_filled)]
-Names = Annotated[list[Name], BeforeValidator(_list)]
+Names = Annotated[list[Name], BeforeValidator(as_list)]
 Id = Annotated[int, BeforeValidator(_id)]
 Count = Annotated[int, Field(ge=0)]
 

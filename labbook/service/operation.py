@@ -37,6 +37,7 @@ class Operation:
     function: Callable[..., Any]
     tools: Literal["core", "all"] | None  # the set of MCP tools that it belongs to
     read_only: bool
+    destructive: bool
     always_load: bool
     locks_itself: bool  # long work, which takes the lab's lock only where it needs it
 
@@ -96,11 +97,14 @@ def operation(
     *,
     tools: Literal["core", "all"] | None = None,
     read_only: bool = False,
+    destructive: bool = False,
     always_load: bool = False,
     locks_itself: bool = False,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
-        OPERATIONS[function.__name__] = Operation(function, tools, read_only, always_load, locks_itself)
+        OPERATIONS[function.__name__] = Operation(
+            function, tools, read_only, destructive, always_load, locks_itself
+        )
         return function
 
     return register

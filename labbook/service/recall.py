@@ -1,4 +1,4 @@
-"""Finds the failures that resemble a proposed change, and keeps the trials' embeddings up to date."""
+"""Finds the failures that resemble a proposed change, and keeps the records' embeddings up to date."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from labbook.notebook.check import Match
-from labbook.notebook.likeness import Evidence, Floats, WordIndex, judge, shortlist, story_of
+from labbook.notebook.entries import text_of
+from labbook.notebook.likeness import Evidence, Floats, WordIndex, judge, shortlist
 from labbook.notebook.memory import Memory
 from labbook.pace import Pace
 from labbook.store.embedder import Embedder
@@ -46,7 +47,8 @@ class Recall:
         self._memory: Memory | None = None
         self._words = WordIndex()
         self._rows = Rows(self._changes)
-        self._queue: deque[Trial] = deque()
+        self._queue: deque[Record] = deque()
+        self._last: tuple[str, Floats | None] = ("", None)
         self._working = 0
         self._wake = threading.Event()
         self._stopping = False
@@ -59,8 +61,10 @@ class Recall:
     def want(self, records: Iterable[Record]) -> None:
         """Embed these in the background; failures first, since only they can warn."""
         for record in records:
-            if isinstance(record, Trial):
-                (self._queue.appendleft if record.failed else self._queue.append)(record)
+            if isinstance(record, Trial) and record.failed:
+                self._queue.appendleft(record)
+            elif isinstance(record, Trial) or text_of(record):
+                self._queue.append(record)
         self._wake.set()
 
     def keep_only(self, memory: Memory) -> None:
@@ -81,7 +85,7 @@ class Recall:
         done = len(self._words.trials)
         for trial in memory.failures[done : done + most if most else None]:
             self._words.add(trial)
-            self._rows.keys.append(_key(trial.change_description))
+            self._rows.add(trial.change_description)
         return len(self._words.trials) == len(memory.failures)
 
     def matches(
@@ -101,7 +105,7 @@ class Recall:
         allowed = place == 1 if near is None else np.ones(len(place), np.bool_)
         shared, echoed = index.overlap(proposal)
         rough = 0.3 * shared + 0.15 * echoed + 0.2 * place
-        query = self._embed(proposal) if by_meaning else None
+        query = self.embed(proposal) if by_meaning else None
         if query is not None:
             for trial in index.trials[-_FRESH:]:
                 self._vector(self._changes, trial.change_description)
@@ -125,12 +129,23 @@ class Recall:
         if self._changes.loaded:
             return
         # Nothing leaves the queue before the table is read, so it still holds every failure.
-        failures = [each for each in self._queue.copy() if each.failed]
+        failures = [each for each in self._queue.copy() if isinstance(each, Trial) and each.failed]
         if len(failures) > _FEW or not self._embedder.ready():
             self._changes.load()
         elif self._changes.on_disk:
             for trial in failures:
                 self._vector(self._changes, trial.change_description)
+
+    def load_stories(self) -> None:
+        """The same for records of every kind."""
+        if not self._stories.loaded and len(self._queue) > _FEW // 10:
+            self._stories.load()
+
+    def story_rows(self) -> Rows:
+        return Rows(self._stories)
+
+    def story_vector(self, text: str) -> Floats:
+        return self._vector(self._stories, text)
 
     def close(self, save: bool = True) -> None:
         self._stopping = True
@@ -140,19 +155,25 @@ class Recall:
             self._flush(1 if "lancedb" in sys.modules else _FEW)
 
     def _texts(self, record: Record) -> list[tuple[VectorTable, str]]:
-        if not isinstance(record, Trial):
-            return []
-        change = [(self._changes, record.change_description)] if record.failed else []
-        return [*change, (self._stories, story_of(record))]
+        change = (
+            [(self._changes, record.change_description)]
+            if isinstance(record, Trial) and record.failed
+            else []
+        )
+        return [*change, (self._stories, text_of(record))]
 
-    def _embed(self, text: str) -> Floats:
-        vector: Floats = self._embedder.embed([text[:_LONGEST_TEXT]])[0]
+    def embed(self, text: str) -> Floats:
+        """One request often searches several times for the same words."""
+        last_text, vector = self._last
+        if vector is None or text != last_text:
+            vector = self._embedder.embed([text[:_LONGEST_TEXT]])[0]
+            self._last = text, vector
         return vector
 
     def _vector(self, table: VectorTable, text: str) -> Floats:
         key = _key(text)
         if key not in table:
-            table.add([key], self._embed(text)[None])
+            table.add([key], self.embed(text)[None])
         row = table.rows([key])[0]
         vector: Floats = table.matrix[row]
         return vector
@@ -203,6 +224,9 @@ class Rows:
         self._table = table
         self._rows = np.empty(0, np.intp)
         self._seen = (0, 0)
+
+    def add(self, text: str) -> None:
+        self.keys.append(_key(text))
 
     @property
     def missing(self) -> int:

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
-from labbook.notebook import words
-from labbook.notebook.text import decision_line, trial_line
+from labbook.notebook.entries import line_of
 from labbook.service.context import Context
+from labbook.service.salience import USE
+from labbook.store.records import Decision, Record, Session
 
 _MOST = 3
-_CONFIDENT = 0.45
+_CONFIDENT = 0.6
+# A standing decision binds the work even when the prompt only touches on its subject.
+_TOUCHES = 0.3
 
 
 def reminders(context: Context, prompt: str, known: Callable[[str], bool]) -> dict[str, str]:
     """Lines by their record's key: up to three standing decisions, then up to three confident matches."""
-    if not context.memory.records:
+    # "yes" or "go on" is about the conversation, not about anything in memory.
+    if not context.memory.records or len(re.findall(r"[\u3040-\u9fff]|\w{3,}", prompt[:400])) < 2:
         return {}
     searches = context.lab.searches
     with context.locked():
-        memory, asked = context.memory, words.terms(prompt)
-        standing = (
-            each for each in reversed(memory.decisions) if memory.standing(each) and not known(each.key)
+        memory, query, by_meaning = context.memory, context.clean(prompt), searches.embedder.ready()
+
+        def best(wanted: Callable[[Record], bool], floor: float) -> list[Record]:
+            hits = searches.finder.find(memory, query, wanted, _MOST, by_meaning)[:_MOST]
+            return [hit.record for hit in hits if hit.confidence >= floor and not known(hit.record.key)]
+
+        found = (
+            best(lambda each: isinstance(each, Decision) and memory.standing(each), _TOUCHES)
+            if memory.decisions
+            else []
         )
-        decisions = [
-            each for each in standing if len(asked & words.terms(f"{each.decision} {each.component}")) > 1
-        ]
-        matches = searches.recall.matches(memory, context.clean(prompt), (), (), searches.embedder.ready())
-        trials = [each.trial for each in matches if each.score >= _CONFIDENT and not known(each.trial.key)]
-        lines = {each.key: decision_line(each, memory, 160) for each in decisions[:_MOST]}
-        return lines | {each.key: trial_line(each, memory, most=160) for each in trials[:_MOST]}
+        found += best(lambda each: not isinstance(each, Decision | Session), _CONFIDENT)
+        context.lab.salience.raise_by(USE, found)
+        return {each.key: line_of(each, memory, 160) for each in found}

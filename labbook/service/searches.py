@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labbook.code.library import CodeLibrary
 from labbook.pace import Pace
+from labbook.service.finder import Finder
 from labbook.service.recall import Recall
 from labbook.store import heap
 from labbook.store.embedder import Embedder
@@ -17,6 +18,7 @@ class Searches:
         self.embedder = Embedder(model or None)
         self.embedder.start()
         self.recall = Recall(store, self.embedder, pace)
+        self.finder = Finder(self.recall)
         self.code = CodeLibrary(store, self.embedder, pace)
 
     def pending(self) -> int:

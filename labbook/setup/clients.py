@@ -16,7 +16,7 @@ import platformdirs
 from labbook.project import Project
 
 NAME = "labbook"
-SERVER_ARGUMENTS = ["mcp"]
+SERVER_ARGUMENTS = ["mcp", "--tools", "all"]
 TITLES = {
     "claude-code": "Claude Code",
     "cursor": "Cursor",

@@ -1,6 +1,7 @@
 """What the hooks ask. Each answer is small, is given once in a context, and is empty if there is nothing to say."""
 
 import time
+import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -40,10 +41,11 @@ def hook_start(context: Context, conversation: str, deadline: float) -> Said:
     """The briefing, unless this context already has the same one."""
     _look(context, blame=False)
     memory = context.memory
-    item = f"briefing {len(memory.records)} {next(reversed(memory.records), '')}"
+    text = briefing(memory, 10, False)
+    item = f"briefing {zlib.crc32(text.encode())}"
     if not memory.records or context.lab.capture.conversations.knows(conversation, item):
         return Said()
-    return _say(context, conversation, deadline, "briefing", [item], briefing(memory, 10, False))
+    return _say(context, conversation, deadline, "briefing", [item], text)
 
 
 @operation(locks_itself=True)

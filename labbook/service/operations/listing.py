@@ -19,9 +19,8 @@ class Listed:
 L = TypeVar("L", bound=Listed)
 
 
-def within_budget(items: Iterable[L]) -> list[L]:
+def within_budget(items: Iterable[L], room: int = BUDGET) -> list[L]:
     kept: list[L] = []
-    room = BUDGET
     for item in items:
         room -= len(json.dumps(asdict(item), ensure_ascii=False))
         if room < 0 and kept:
