@@ -49,7 +49,7 @@ _INTERPOLATED = re.compile(r"\{[^{}]*+|\$\w+")
 _WORD = re.compile(r"(?<![.\w])\$?\w+")
 _NAME = re.compile(r"\$?[a-z_]\w*").fullmatch
 _OPENERS, _CLOSERS = _set("( [ {"), _set(") ] }")
-_ENDS_OPEN, _CARRIES_ON = _set("\\ && || + = . ?"), _set(". && || ? ->")
+_ENDS_OPEN, _CARRIES_ON = _set("\\ && || + = . ? =>"), _set(". && || ? ->")
 _TYPES = _set("class interface struct impl module trait")
 _FUNCTIONS = _set("def fn function fun sub func")
 _CONTROL = _set(
@@ -142,6 +142,7 @@ def _statements(text: str, extension: str) -> list[list[_Row]]:
     """The lines that hold tokens, grouped so that wrapping a statement changes nothing."""
     groups: list[list[_Row]] = []
     is_code, is_python = extension not in _DATA, extension == "py"
+    has_braces = is_code and (extension in _SLASHES or extension == "php")
     brackets: list[str] = []
     tokens: list[str] = []
     last: list[str] = []
@@ -164,7 +165,9 @@ def _statements(text: str, extension: str) -> list[list[_Row]]:
                     tokens.pop()
                 last = tokens
             number += 1
-            first, indent, tokens, has_docstring = number, len(token) - 1, [], False
+            # Where braces give the structure, indentation is only layout.
+            indent = len(brackets) if has_braces else len(token[1:].expandtabs(4))
+            first, tokens, has_docstring = number, [], False
         elif token in _OPENERS:
             brackets.append(token)
             tokens.append(token)
@@ -255,7 +258,7 @@ class _Locals:
                 self._scope_indent = indent
             elif self._function_indent < indent <= self._scope_indent and self._in_function:
                 self.scope = _hash(f"{self._type} {self._outer} {self._outer}")  # An inner function ended.
-            if indent or name or kind:
+            if indent or name or kind or "=>" in tokens:
                 fresh = {at: tokens[at] for at in places}
                 self._bind(tokens, fresh, "parameter" if name else "")
         known = self._known
