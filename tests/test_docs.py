@@ -36,9 +36,11 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_tool_reference_is_current():
-    page = runpy.run_path(str(ROOT / "scripts" / "tool_reference.py"))["page"]
-    assert read("docs/tools.md") == page(), "run .venv/bin/python scripts/tool_reference.py"
+@pytest.mark.parametrize("topic", ["tool", "command"])
+def test_the_reference_is_current(topic):
+    script = f"scripts/{topic}_reference.py"
+    page = runpy.run_path(str(ROOT / script))["page"]
+    assert read(f"docs/{topic}s.md") == page(), f"run .venv/bin/python {script}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -43,6 +44,21 @@ def project() -> Project:
 def call(operation: str, /, **arguments: Any) -> Any:
     with closing(Client(locator())) as client:
         return client.call(operation, arguments)
+
+
+def call_slowly(label: str, operation: str, /, **arguments: Any) -> Any:
+    """The same, with a progress bar."""
+    from labbook.cli.output import progress_bar
+
+    with closing(Client(locator())) as client, progress_bar(label) as progress:
+        return client.call(operation, arguments, progress)
+
+
+def from_here(name: str) -> str:
+    """The service reads names from the project's root, but a person types them from where they are."""
+    path, separator, symbol = name.partition("::")
+    inside = os.path.exists(path) and f"{os.path.realpath(path)}{os.sep}".startswith(project().root + os.sep)
+    return os.path.abspath(path) + separator + symbol if inside else name
 
 
 def echo_json(value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from labbook.cli.common import call, echo_json, json_option
+from labbook.cli.common import call, call_slowly, echo_json, json_option
 from labbook.cli.memory import import_
 
 
@@ -23,7 +23,7 @@ def import_labbook(folder: str | None, as_json: bool) -> None:
 @json_option
 def import_git(as_json: bool) -> None:
     """Turn reverted commits into private trials."""
-    _report(call("import_git"), as_json)
+    _report(call_slowly("Reading the history", "import_git"), as_json)
 
 
 @click.command("transcripts")
@@ -35,7 +35,7 @@ def import_transcripts(folder: str | None, as_json: bool) -> None:
     FOLDER holds the transcripts. Default: CLAUDE_CONFIG_DIR, else ~/.claude.
     """
     folder = folder or os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
-    _report(call("import_transcripts", folder=folder), as_json)
+    _report(call_slowly("Reading transcripts", "import_transcripts", folder=folder), as_json)
 
 
 def _report(result: dict[str, Any], as_json: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from labbook import __version__
-from labbook.cli import doctor, imports, install, memory, read, service, setup  # noqa: F401
+from labbook.cli import doctor, imports, install, memory, read, run, service, setup, write  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 
@@ -42,6 +42,15 @@ def cli(context: click.Context) -> None:
             context.invoke(service.mcp)
 
 
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes labbook's commands in a shell."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(cli, {}, "labbook", "_LABBOOK_COMPLETE", f"{shell}_source")
+
+
 def _accept_project(command: click.Command) -> None:
     command.params.append(project_option())
     for each in getattr(command, "commands", {}).values():
@@ -50,6 +59,8 @@ def _accept_project(command: click.Command) -> None:
 
 for _command in (
     *read.COMMANDS,
+    *write.COMMANDS,
+    run.run,
     *memory.COMMANDS,
     *service.COMMANDS,
     *setup.COMMANDS,

@@ -1,19 +1,183 @@
-"""Commands that read the notebook."""
+"""Commands that read the notebook and the code."""
 
 from __future__ import annotations
 
+import os
+import subprocess
+from typing import Any
+
 import click
 
-from labbook.cli.common import call
+from labbook.cli.common import call, call_slowly, echo_json, from_here, json_option, project
+from labbook.cli.output import show, show_lines
+from labbook.errors import InputError, LabbookError
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Include closed sessions.")
+@click.option("--session", metavar="ID", help="Show only this session, in full.")
+@json_option
+def briefing(everything: bool, session: str | None, as_json: bool) -> None:
+    """Print what the agent is told at the start of a conversation."""
+    show(call("get_briefing", include_resolved=everything, session_id=session), as_json)
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Leave nothing out, not even private records.")
+@click.option(
+    "--write", is_flag=True, help="Write the log and the shared records afresh, as after a conflict."
+)
+@json_option
+def log(everything: bool, write: bool, as_json: bool) -> None:
+    """Print the experiment log."""
+    if write and everything:
+        raise click.UsageError("--all holds private records, so it cannot be written. Use one of the two.")
+    show(call("write_log") if write else call("read_log", everything=everything), as_json, markdown=not write)
+
+
+@click.command()
+@click.argument("component", required=False)
+@click.argument("change", nargs=-1)
+@click.option(
+    "--staged", is_flag=True, help="Look for a dead end in the staged diff, and exit 1 on finding one."
+)
+@click.option("--all", "everything", is_flag=True, help="Show the component's whole history.")
+@json_option
+def check(
+    component: str | None, change: tuple[str, ...], staged: bool, everything: bool, as_json: bool
+) -> None:
+    """Ask whether a change to a component has failed before."""
+    if staged == bool(component):
+        raise click.UsageError("Give either a COMPONENT or --staged.")
+    if component:
+        arguments = {"proposed_change": " ".join(change), "full_history": everything}
+        show(call("check_before_change", component=from_here(component), **arguments), as_json)
+        return
+    diff = _staged_diff()
+    try:
+        result = call("check_staged", diff=diff)
+    except LabbookError as error:  # As a pre-commit hook, a fault of ours must not stop the commit.
+        click.echo(f"labbook could not check the staged changes: {error}", err=True)
+        return
+    show(result, as_json)
+    if result["verdict"] == "REPEAT":
+        raise SystemExit(1)
+
+
+def _staged_diff() -> str:
+    # Run here and not in the service: in a pre-commit hook, only this environment names the right index.
+    plain = (
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-renames",
+        "--src-prefix=a/",
+        "--dst-prefix=b/",
+    )
+    command = ["git", "-c", "core.quotePath=false", "diff", "--cached", "-U3", "--diff-filter=AM", *plain]
+    found = project()
+    if not found.git_dir:
+        raise InputError(f"{found.root} is not a git repository, so nothing is staged.")
+    done = subprocess.run([*command, "--", ":!.claude"], cwd=found.root, capture_output=True, check=False)
+    if done.returncode:
+        raise InputError(f"git diff failed: {os.fsdecode(done.stderr).strip()}")
+    return done.stdout.decode("utf-8", "replace")
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--language", help="Only files in this language.")
+@click.option("--path", help="Only files under this path.")
+@click.option("-n", "--limit", type=int, default=10, show_default=True, help="How many hits.")
+@json_option
+def search(query: tuple[str, ...], language: str | None, path: str | None, limit: int, as_json: bool) -> None:
+    """Search the code by meaning or by name."""
+    arguments: dict[str, Any] = {
+        "language": language,
+        "path_prefix": path and from_here(path),
+        "limit": limit,
+    }
+    show(call_slowly("Indexing", "search_code", query=" ".join(query), **arguments), as_json, markdown=True)
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--kind", "kinds", multiple=True, help="Only this kind: trial, decision, todo and so on.")
+@click.option("--tag", help="Only notes with this tag.")
+@click.option("-n", "--limit", type=int, default=10, show_default=True, help="How many hits.")
+@json_option
+def recall(
+    query: tuple[str, ...], kinds: tuple[str, ...], tag: str | None, limit: int, as_json: bool
+) -> None:
+    """Search everything that is remembered."""
+    hits = call("memory_search", query=" ".join(query), kinds=kinds, tag=tag, limit=limit)
+    if as_json:
+        echo_json(hits)
+    else:
+        lines = [f"{hit['confidence']:4.0%}  {hit['text']}" for hit in hits]
+        show_lines("\n".join(lines + [hit["more"] for hit in hits if hit["more"]]) or "Nothing matches.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--force", is_flag=True, help="Redo unchanged files too.")
+@click.option("--max-file-size-kb", type=int, default=100, show_default=True, help="Skip larger files.")
+@json_option
+def scan(paths: tuple[str, ...], force: bool, max_file_size_kb: int, as_json: bool) -> None:
+    """Index the code now, instead of at the first search."""
+    places = [from_here(path) for path in paths]
+    report = call_slowly(
+        "Indexing", "scan_codebase", paths=places, force=force, max_file_size_kb=max_file_size_kb
+    )
+    counts = ", ".join(f"{report[f'files_{what}']:,} {what}" for what in ("indexed", "skipped", "removed"))
+    show(report if as_json else {"text": "\n".join((f"Files: {counts}.", *report["notes"]))}, as_json)
 
 
 @click.command()
 @click.option(
-    "--write", is_flag=True, help="Write the log and the shared records afresh, as after a conflict."
+    "--status",
+    type=click.Choice(["active", "paused", "resolved", "abandoned", "all"]),
+    default="all",
+    show_default=True,
+    help="Only sessions in this state.",
 )
-def log(write: bool) -> None:
-    """Print the experiment log."""
-    click.echo(call("write_log")["message"] if write else call("read_log")["text"])
+@json_option
+def sessions(status: str, as_json: bool) -> None:
+    """List the sessions, newest first."""
+    found = call("list_sessions", status=status)
+    while found and found[-1]["more"]:
+        found[-1]["more"] = ""
+        found += call("list_sessions", status=status, offset=len(found))
+    if as_json:
+        echo_json(found)
+        return
+    rows = [
+        f"#{each['id']}  {each['started_at'][:10]}  {each['status']:<9} {each['trial_count']:>6}  "
+        + " ".join(each["name"].split())
+        for each in found
+    ]
+    show_lines(
+        "\n".join((f"{'Id':<12}{'Started':<12}{'Status':<10}Trials  Name", *rows)) if rows else "No sessions."
+    )
 
 
-COMMANDS = (log,)
+@click.command("show")
+@click.argument("record_id", metavar="ID")
+@json_option
+def show_record(record_id: str, as_json: bool) -> None:
+    """Print one record in full, with what is linked to it."""
+    records = call("show", record_id=record_id)
+    if as_json:
+        echo_json(records)
+        return
+    for record in records:
+        values = record["fields"]
+        lines = [f"# {record['kind'].capitalize()} #{values['id']} ({record['source']})"]
+        for name, value in values.items():
+            if value and name not in ("id", "tick", "file_sketch", "note_kind", "origin"):
+                text = "\n".join(map(str, value)) if isinstance(value, list | dict) else str(value)
+                lines.append(f"{name.replace('_', ' '):<20}" + text.replace("\n", "\n" + " " * 20))
+        show_lines("\n".join((*lines, *(["", "## Linked", *record["related"]] if record["related"] else []))))
+
+
+COMMANDS = (briefing, log, check, search, recall, scan, sessions, show_record)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from labbook.cli.common import call, echo_json, json_option, locator, project
+from labbook.cli.common import call, call_slowly, echo_json, json_option, locator, project
 from labbook.service import client
 
 
@@ -63,7 +63,7 @@ def stop() -> None:
 @click.command()
 def rebuild() -> None:
     """Build the graph and the vectors again from the records."""
-    click.echo(call("rebuild")["message"])
+    click.echo(call_slowly("Rebuilding", "rebuild")["message"])
 
 
 @click.command()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Protocol
 
 _POSITION = re.compile(r"(?::\d+(?:[-:]\d+)?|#L\d+(?:-L?\d+)?| \(?lines? \d+(?:-\d+)?\)?)$")
@@ -28,6 +29,7 @@ class Files(Protocol):
     def exists(self, path: str) -> bool: ...
     def symbols(self, path: str, mentioning: str = "") -> frozenset[str]: ...
     def other_names(self, path: str) -> set[str]: ...
+    def ending_in(self, path: str) -> list[str]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +154,8 @@ class Components:
             word = "" if asked.is_path or " " in name else re.split(r"::|[.#:]", name)[-1]
             for path, names in self._by_path.items():
                 others = files.other_names(path)
+                if word and "/" not in path:
+                    others = others | set(files.ending_in(path))
                 defines = word and any(
                     word in files.symbols(each, mentioning=word) for each in (path, *others)
                 )
@@ -161,11 +165,17 @@ class Components:
             for folder, names in self._by_folder.items():
                 if f"{folder}/".startswith(f"{asked.path}/"):
                     found.update(dict.fromkeys(names))
+        if guess and asked.extension:
+            # What was tried on a whole folder was tried on its files.
+            folders = accumulate(asked.path.split("/")[:-1], "{}/{}".format)
+            found.update(dict.fromkeys(folder for folder in folders if "/" in folder))
         paths = {asked.path, *(parse(each).path for each in found if parse(each).is_path)}
         for path in paths:
             for other in files.other_names(path):
                 found.update(dict.fromkeys(self._by_path.get(other, (other,))))
         if self._has_bare_names:
+            if guess and asked.is_path and not files.exists(asked.path):
+                paths.update(files.ending_in(asked.path))
             found.update(dict.fromkeys(self._defined_in(paths if len(paths) < 10 else {asked.path}, files)))
         return found
 

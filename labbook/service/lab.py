@@ -208,7 +208,7 @@ class Lab:
     def rebuild(self) -> None:
         """Throw every index away. The graph is built again now, the vectors in the background."""
         if self._searches:
-            self._searches.close()
+            self._searches.close(save=False)
             self._searches = self._mapped = None
         self.journal.set_damage_aside()
         for folder in ("lance", "code"):

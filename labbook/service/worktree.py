@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
@@ -44,7 +43,6 @@ class WorkTree:
         self.root = Path(project.root)
         self.git = Checkout(project)
         self.shared = SharedFiles(self.root)
-        self._deleted: tuple[float, list[str]] = (0, [])
         self._renames: frozenset[tuple[str, str]] = frozenset()
         self._renamed: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -85,10 +83,15 @@ class WorkTree:
         return [entry[3:] for entry in entries if entry and not entry[3:].startswith(".claude/")]
 
     def deleted(self) -> list[str]:
-        """Files that the last commit has and the work tree lacks, as of about a second ago."""
-        if time.monotonic() > self._deleted[0]:
-            self._deleted = time.monotonic() + 1, [path for path in self.dirty() if not self.exists(path)]
-        return self._deleted[1]
+        """Files that the last commit has and the work tree lacks."""
+        return os.fsdecode(run_git(self.root, "ls-files", "-z", "--deleted")).split("\0")[:-1]
+
+    def ending_in(self, path: str) -> list[str]:
+        """The tracked files that a short spelling may mean."""
+        tracked = (
+            _tracked(self.root, signature(f"{self.project.git_dir}/index")) if self.project.git_dir else {}
+        )
+        return [each for each in tracked.get(path.rpartition("/")[2], ()) if each.endswith(f"/{path}")][:10]
 
     def ignores(self, path: str) -> bool:
         return bool(self.project.git_dir) and _ignores(self.root, path, signature(self.root / ".gitignore"))
@@ -158,6 +161,14 @@ def _as_text(data: bytes | None, redacted: bool) -> str | None:
         return None
     text = text.replace("\r\n", "\n")
     return redact(text) if redacted else text
+
+
+@lru_cache(maxsize=4)
+def _tracked(root: Path, index: Signature) -> dict[str, list[str]]:
+    by_name: dict[str, list[str]] = {}
+    for path in os.fsdecode(run_git(root, "ls-files", "-z")).split("\0"):
+        by_name.setdefault(path.rpartition("/")[2], []).append(path)
+    return by_name
 
 
 @lru_cache(maxsize=1024)

@@ -1,19 +1,26 @@
 """Scanning and searching the work tree's code."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from labbook.code.results import ScanReport
+from labbook.code.results import Hit, ScanReport
 from labbook.notebook.components import parse
 from labbook.notebook.text import count, trial_line
 from labbook.service.arguments import FilledText, Name, Names, about
 from labbook.service.context import Context
-from labbook.service.operation import Prose, operation
+from labbook.service.operation import operation
 
 _TRIALS_PER_FILE = 3
 _FILES_WITH_LINES = 10
+
+
+@dataclass(frozen=True)
+class CodeFound:
+    text: str
+    hits: tuple[Hit, ...]
 
 
 @operation(tools="core", locks_itself=True)
@@ -42,7 +49,7 @@ def search_code(
     path_prefix: Name = "",
     limit: Annotated[int, Field(ge=1)] = 10,
     include_trials: bool = True,
-) -> Prose:
+) -> CodeFound:
     """Find code by meaning or by name when you do not know where it is. Each hit gives the lines, and
     what was already tried in that file."""
     from labbook.code.answer import render
@@ -54,7 +61,7 @@ def search_code(
     paths = list(dict.fromkeys(hit.path for hit in found.hits)) if include_trials else []
     with context.locked():
         context.lab.map_files(context.tree, index)
-        return Prose(render(query, found, _histories(context, paths)))
+        return CodeFound(render(query, found, _histories(context, paths)), found.hits)
 
 
 def _histories(context: Context, paths: list[str]) -> dict[str, str]:

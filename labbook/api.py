@@ -1,0 +1,148 @@
+"""The Python door."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import TypeAdapter
+
+from labbook.notebook.check import Checked
+from labbook.project import find_project
+from labbook.service.client import Client
+from labbook.service.operations.code import CodeFound
+from labbook.service.operations.lookup import Found
+from labbook.service.operations.sessions import SessionSummary
+
+__all__ = ["Checked", "CodeFound", "Found", "Notebook", "SessionSummary"]
+
+T = TypeVar("T")
+
+
+class Notebook:
+    """A project's memory. It starts the service if need be, and may be shared between threads.
+
+    >>> with Notebook("path/to/project") as notebook:
+    ...     notebook.log_trial("src/db.py", "Raise the pool size to 50", "failure")
+    ...     notebook.check("db.py", "Raise the pool size to 50").verdict
+    """
+
+    def __init__(self, project: str | os.PathLike[str] | None = None) -> None:
+        root = find_project(os.fspath(project) if project else None).root
+        self._client = Client(lambda: find_project(root))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._client.close()
+
+    def start_session(self, name: str, description: str = "", *, private: bool = False) -> int:
+        """Start a session, which the next trials belong to, and return its id."""
+        return int(
+            self._call("start_session", name=name, description=description, private=private)["session_id"]
+        )
+
+    def resolve_session(
+        self,
+        session_id: int,
+        resolution: str,
+        status: Literal["resolved", "abandoned", "paused", "active"] = "resolved",
+    ) -> None:
+        self._call("resolve_session", session_id=session_id, resolution=resolution, status=status)
+
+    def sessions(
+        self,
+        status: Literal["active", "resolved", "abandoned", "paused", "all"] = "active",
+        *,
+        offset: int = 0,
+    ) -> list[SessionSummary]:
+        """Newest first. If the list was cut, its last item's `more` says so."""
+        return _typed(list[SessionSummary], self._call("list_sessions", status=status, offset=offset))
+
+    def log_trial(
+        self,
+        component: str,
+        change: str,
+        outcome: Literal["success", "failure", "partial", "reverted"],
+        *,
+        rationale: str = "",
+        error: str = "",
+        lesson: str = "",
+        after: int | None = None,
+        session_id: int | None = None,
+        private: bool = False,
+    ) -> int:
+        """Record a change and what came of it, and return the trial's id. `after` is the trial that led to it."""
+        logged = self._call(
+            "log_trial",
+            component=component,
+            change_description=change,
+            outcome=outcome,
+            rationale=rationale,
+            error_summary=error,
+            key_learning=lesson,
+            related_trial_id=after,
+            session_id=session_id,
+            private=private,
+        )
+        return int(logged["trial_id"])
+
+    def log_decision(
+        self,
+        decision: str,
+        rationale: str,
+        *,
+        component: str = "",
+        supersedes: int | None = None,
+        private: bool = False,
+    ) -> int:
+        arguments = {"component": component, "supersedes_id": supersedes, "private": private}
+        return int(
+            self._call("log_decision", decision=decision, rationale=rationale, **arguments)["decision_id"]
+        )
+
+    def log_fact(self, key: str, value: str, category: str = "general") -> None:
+        self._call("log_env_fact", key=key, value=value, category=category)
+
+    def log_note(
+        self,
+        text: str,
+        kind: Literal["knowledge", "question", "resolved", "todo", "skill"] = "knowledge",
+        *,
+        tags: Sequence[str] = (),
+        private: bool = False,
+    ) -> int:
+        return int(self._call("memory_store", kind=kind, text=text, tags=tags, private=private)["id"])
+
+    def check(self, component: str, change: str = "", *, diff: str = "") -> Checked:
+        """Whether a change, given in words or as a unified diff, has failed before."""
+        checked = self._call(
+            "check_before_change", component=component, proposed_change=change, proposed_diff=diff
+        )
+        return _typed(Checked, checked)
+
+    def briefing(self) -> str:
+        return str(self._call("get_briefing")["text"])
+
+    def recall(self, query: str, *, kinds: Sequence[str] = (), limit: int = 10) -> list[Found]:
+        """Search records of every kind."""
+        return _typed(list[Found], self._call("memory_search", query=query, kinds=kinds, limit=limit))
+
+    def search_code(self, query: str, *, path: str = "", limit: int = 10) -> CodeFound:
+        return _typed(CodeFound, self._call("search_code", query=query, path_prefix=path, limit=limit))
+
+    def forget(self, record_id: int) -> None:
+        """Erase a record for good."""
+        self._call("forget", record_id=record_id)
+
+    def _call(self, operation: str, /, **arguments: object) -> Any:
+        return self._client.call(operation, arguments)
+
+
+def _typed(kind: type[T], result: object) -> T:
+    return TypeAdapter(kind).validate_python(result)

@@ -1,0 +1,54 @@
+"""Styled on a terminal, plain in a pipe, JSON on request."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from labbook.cli.common import echo_json
+
+_VERDICTS = {"REPEAT": "red", "RELATED": "yellow", "CLEAR": "green"}
+
+
+def show(result: Any, as_json: bool, *, markdown: bool = False) -> None:
+    """Print an operation's `text` or `message`."""
+    if as_json:
+        echo_json(result)
+    elif markdown and sys.stdout.isatty():
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console().print(Markdown(result["text"], hyperlinks=False, code_theme="ansi_dark"))
+    else:
+        show_lines(result["text"] if "text" in result else result["message"])
+
+
+def show_lines(text: str) -> None:
+    # Stored text must not be able to drive the terminal; click drops our own styles in a pipe.
+    for line in re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text).split("\n"):
+        word, colon, rest = line.partition(":")
+        if colon and word in _VERDICTS:
+            click.echo(click.style(word, fg=_VERDICTS[word], bold=True) + colon + rest)
+        elif re.match(r"#{1,3} ", line):
+            click.secho(line, bold=True)
+        else:
+            click.echo(re.sub(r"#\d{9}\b", lambda found: click.style(found[0], fg="cyan"), line))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal only. It pulses until the work knows its total."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)

@@ -1,0 +1,122 @@
+"""Commands that record something."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from labbook.cli.common import call, from_here, json_option
+from labbook.cli.output import show
+
+private_option = click.option("--private", is_flag=True, help="Keep it out of the committed log.")
+session_option = click.option(
+    "--session", "session_id", metavar="ID", help="Default: your latest active session on this branch."
+)
+
+
+@click.group()
+def session() -> None:
+    """Start or close a session."""
+
+
+@session.command()
+@click.argument("name")
+@click.option("-d", "--description", help="The goal, at more length.")
+@private_option
+@json_option
+def start(as_json: bool, **arguments: Any) -> None:
+    """Start a session, which the next trials belong to."""
+    show(call("start_session", **arguments), as_json)
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@click.argument("resolution", default="")
+@click.option(
+    "--status",
+    type=click.Choice(["resolved", "abandoned", "paused", "active"]),
+    default="resolved",
+    show_default=True,
+    help="active takes it up again.",
+)
+@json_option
+def resolve(as_json: bool, **arguments: Any) -> None:
+    """Close or pause a session."""
+    show(call("resolve_session", **arguments), as_json)
+
+
+@click.command()
+@click.argument("component")
+@click.argument("change_description", metavar="CHANGE")
+@click.option("-o", "--outcome", required=True, help="success, failure, partial or reverted.")
+@click.option("--why", "rationale", help="Why you expected it to work.")
+@click.option("--error", "error_summary", help="The error, in a line.")
+@click.option("--lesson", "key_learning", help="What the next attempt should know.")
+@click.option("--after", "related_trial_id", metavar="ID", help="The trial that led to this one.")
+@session_option
+@private_option
+@json_option
+def trial(component: str, session_id: str | None, as_json: bool, **arguments: Any) -> None:
+    """Record a change and what came of it."""
+    session_id = session_id or call("underway")["session_id"]
+    show(call("log_trial", component=from_here(component), session_id=session_id, **arguments), as_json)
+
+
+@click.command()
+@click.argument("decision")
+@click.option("--why", "rationale", required=True, help="The reason.")
+@click.option("-c", "--component", help="Where it applies. Default: the whole project.")
+@click.option("--supersedes", "supersedes_id", metavar="ID", help="The decision that this one replaces.")
+@click.option("--session", "session_id", metavar="ID", help="The session that it was made in.")
+@private_option
+@json_option
+def decision(component: str | None, as_json: bool, **arguments: Any) -> None:
+    """Record a choice that later work must respect."""
+    show(call("log_decision", component=component and from_here(component), **arguments), as_json)
+
+
+@click.command()
+@click.argument("key")
+@click.argument("value", required=False)
+@click.option("--category", help="cli, paths, api, ports, credentials_ref or general.")
+@click.option("--remove", is_flag=True, help="Remove the fact.")
+@private_option
+@json_option
+def fact(as_json: bool, **arguments: Any) -> None:
+    """Record a command, port or path."""
+    show(call("log_env_fact", **arguments), as_json)
+
+
+@click.command()
+@click.argument("text")
+@click.option(
+    "-k", "--kind", default="knowledge", show_default=True, help="Or question, resolved, todo, skill."
+)
+@click.option("-t", "--tag", "tags", multiple=True, help="A tag; may be repeated.")
+@click.option("-c", "--component", "components", multiple=True, help="What it is about; may be repeated.")
+@click.option("--priority", type=int, help="1 (the most urgent) to 3.")
+@click.option("--branch", help="Where a todo is to be done.")
+@click.option("--trigger", help="When a skill applies.")
+@click.option("--approach", help="A skill's steps.")
+@private_option
+@json_option
+def note(components: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Record knowledge, a question, a todo or a skill."""
+    show(call("memory_store", components=[from_here(each) for each in components], **arguments), as_json)
+
+
+@click.command()
+@click.argument("id", metavar="ID")
+@click.option("--status", help="open, in_progress, blocked, done, resolved or dismissed.")
+@click.option("--priority", type=int, help="1 (the most urgent) to 3.")
+@click.option("--text", help="A note's new text.")
+@click.option("--improve", help="An improvement to add to a skill.")
+@click.option("--confirm/--reject", default=None, help="Answer a flag, or a suggested decision or skill.")
+@json_option
+def update(as_json: bool, **arguments: Any) -> None:
+    """Change a note, or answer what labbook suggested."""
+    show(call("memory_update", **arguments), as_json)
+
+
+COMMANDS = (session, trial, decision, fact, note, update)
