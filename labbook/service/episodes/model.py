@@ -1,4 +1,4 @@
-"""Asks a language model about one episode. The only code in labbook that sends text anywhere."""
+"""Asks a language model about one episode. Nothing else in the service sends text anywhere."""
 
 from __future__ import annotations
 
