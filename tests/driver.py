@@ -36,6 +36,8 @@ class Tools:
 class Agent(Tools):
     """A blocking MCP client with a server of its own. Every tool is a method; JSON answers come decoded."""
 
+    patience = 120
+
     def __init__(self, root, command=(*LABBOOK, "mcp"), env=None):
         self.root = Path(root)
         self._stack = ExitStack()
@@ -59,7 +61,11 @@ class Agent(Tools):
 
     def text(self, tool, /, _progress=None, **arguments):
         call = partial(
-            self.client.call_tool, tool, arguments, read_timeout_seconds=120, progress_callback=_progress
+            self.client.call_tool,
+            tool,
+            arguments,
+            read_timeout_seconds=self.patience,
+            progress_callback=_progress,
         )
         result = self._portal.call(call)
         if result.is_error:

@@ -17,8 +17,11 @@ _MOST_FILES = 20  # a name that fits more says nothing about any of them
 
 
 class FileMap:
-    def __init__(self, files: Mapping[str, FileInfo], tree: WorkTree) -> None:
+    def __init__(self, files: Mapping[str, FileInfo], tree: WorkTree, last: FileMap | None) -> None:
         self._files, self._tree = files, tree
+        # Most changes are edits, which leave every path where it was.
+        same_paths = last is not None and last._files.keys() == files.keys()
+        self._by_spelling: dict[str, list[str]] = last._by_spelling if last and same_paths else {}
         self.rows = [(path, file.language, file.sha256) for path, file in files.items() if _is_text(path)]
 
     def edges(self, components: Iterable[str]) -> list[tuple[str, str]]:
@@ -32,7 +35,9 @@ class FileMap:
         parsed = parse(name)
         if parsed.path in self._files:
             return [parsed.path]
-        found = self._paths.meaning(name, self._tree, guess=False)
+        if name not in self._by_spelling:
+            self._by_spelling[name] = self._paths.meaning(name, self._tree, guess=False)
+        found = self._by_spelling[name]
         if not found and not parsed.is_path:
             symbol = name.replace("::", ".")
             found = [path for path, file in self._files.items() if symbol in file.symbols]

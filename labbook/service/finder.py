@@ -28,8 +28,8 @@ class Hit:
 
 
 def confidence(meaning: float | None, coverage: float) -> float:
-    """About the chance that a record is what a query is after. It does not depend on the other hits."""
-    odds = 7.0 * coverage - 3.5 if meaning is None else 9.0 * meaning + 3.5 * coverage - 5.5
+    """From 0 to 1, on one scale for every query: it does not depend on the other hits."""
+    odds = 7.0 * coverage - 3.5 if meaning is None else 9.0 * meaning + 3.5 * coverage - 6.5
     return 1 / (1 + math.exp(-odds))
 
 
@@ -90,7 +90,8 @@ class Finder:
             record = self._records[row]
             if len(hits) >= limit + _SPARE or (meaning is None and not coverage[row]):
                 break
-            if memory.records.get(record.key) is record and wanted(record) and is_current(record, memory):
+            # An amended record is indexed again, and its earlier self is no longer in the memory.
+            if wanted(record) and memory.records[record.key] == record and is_current(record, memory):
                 cosine = None if meaning is None or np.isnan(meaning[row]) else float(meaning[row])
                 if cosine is None and vector is not None and (allowance := allowance - 1) >= 0:
                     cosine = float(self._recall.story_vector(text_of(record)) @ vector)

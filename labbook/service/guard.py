@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from labbook.capture.fingerprint import Hunk, is_repeat
@@ -41,7 +43,8 @@ class DeadEnds:
             return []
         tree.follow_renames()
         # A file moved without git's knowledge is known by its name, or by its content being the same.
-        moved = (old for old in self._by_edit if old != path and _moved(tree, old, path, before))
+        deleted = cache(tree.deleted)
+        moved = (old for old in self._by_edit if old != path and _moved(tree, old, path, before, deleted))
         found = []
         for name in dict.fromkeys((path, *tree.other_names(path), *moved)):
             for trial in self._by_edit.get(name, ())[-_MOST_COMPARED:]:
@@ -63,11 +66,11 @@ class DeadEnds:
         self._read = len(memory.failures)
 
 
-def _moved(tree: WorkTree, old: str, new: str, text: str) -> bool:
+def _moved(tree: WorkTree, old: str, new: str, text: str, deleted: Callable[[], list[str]]) -> bool:
     if old.rpartition(".")[2] != new.rpartition(".")[2] or tree.exists(old):
         return False
     return old.rpartition("/")[2] == new.rpartition("/")[2] or (
-        old in tree.deleted() and tree.committed(old) == text
+        old in deleted() and tree.committed(old) == text
     )
 
 

@@ -177,7 +177,7 @@ class Lab:
         if self._mapped != (state := (tree.root, index.revision)):
             self._mapped = state
             tree.follow_renames()
-            self.graph.set_files(self.memory, FileMap(index.files(), tree))
+            self.graph.set_files(self.memory, FileMap(index.files(), tree, self.graph.files))
 
     def warm_up(self) -> None:
         """Load what the first check will need, while nobody is waiting."""

@@ -22,7 +22,7 @@ class Projection:
         self._graph = Graph(store / "graph")
         self._memory: Memory | None = None
         self._components: set[str] = set()
-        self._files: FileMap | None = None
+        self.files: FileMap | None = None
         self._first_use = True
 
     def read(self, memory: Memory, query: Callable[[Graph], T]) -> T:
@@ -45,8 +45,8 @@ class Projection:
         else:
             self._components = set()
             self._graph.rebuild(self._rows(memory, memory.records.values()))
-            if self._files:
-                self._graph.set_files(self._files.rows, self._files.edges(self._components))
+            if self.files:
+                self._graph.set_files(self.files.rows, self.files.edges(self._components))
         self._memory = memory
 
     def add(self, memory: Memory, records: Sequence[Record]) -> None:
@@ -54,8 +54,8 @@ class Projection:
         try:
             if memory is self._memory and not any(_takes_away(each, memory) for each in records):
                 rows = self._rows(memory, records)
-                if self._files:
-                    rows.edges["MAPS_TO"] = self._files.edges(rows.nodes["Component"])
+                if self.files:
+                    rows.edges["MAPS_TO"] = self.files.edges(rows.nodes["Component"])
                 self._graph.add(rows)
             else:
                 self._memory = None
@@ -65,7 +65,7 @@ class Projection:
             self._memory = None
 
     def set_files(self, memory: Memory, files: FileMap) -> None:
-        self._files = files
+        self.files = files
         self.read(memory, lambda graph: graph.set_files(files.rows, files.edges(memory.components.names)))
 
     def erase(self) -> None:

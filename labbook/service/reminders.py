@@ -11,9 +11,9 @@ from labbook.service.salience import USE
 from labbook.store.records import Decision, Record, Session
 
 _MOST = 3
-_CONFIDENT = 0.6
+_CONFIDENT = 0.4
 # A standing decision binds the work even when the prompt only touches on its subject.
-_TOUCHES = 0.3
+_TOUCHES = 0.15
 
 
 def reminders(context: Context, prompt: str, known: Callable[[str], bool]) -> dict[str, str]:

@@ -88,10 +88,13 @@ class WorkTree:
 
     def ending_in(self, path: str) -> list[str]:
         """The tracked files that a short spelling may mean."""
+        ending = f"/{path.lower()}"
         tracked = (
             _tracked(self.root, signature(f"{self.project.git_dir}/index")) if self.project.git_dir else {}
         )
-        return [each for each in tracked.get(path.rpartition("/")[2], ()) if each.endswith(f"/{path}")][:10]
+        return [each for each in tracked.get(ending.rpartition("/")[2], ()) if each.lower().endswith(ending)][
+            :10
+        ]
 
     def ignores(self, path: str) -> bool:
         return bool(self.project.git_dir) and _ignores(self.root, path, signature(self.root / ".gitignore"))
@@ -167,7 +170,7 @@ def _as_text(data: bytes | None, redacted: bool) -> str | None:
 def _tracked(root: Path, index: Signature) -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
     for path in os.fsdecode(run_git(root, "ls-files", "-z")).split("\0"):
-        by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        by_name.setdefault(path.rpartition("/")[2].lower(), []).append(path)
     return by_name
 
 

@@ -5,11 +5,12 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.benchmarks import recall, search, speed
+from tests.benchmarks import lookup, recall, search, speed
 
 PARTS = {
     "recall": recall.run,
     "speed": speed.run,
+    "lookup": lookup.run,
     "memory": speed.memory,
     "search": search.quality,
     "scan": search.scans,

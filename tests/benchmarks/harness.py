@@ -42,7 +42,9 @@ def python_sources(folder, lines=math.inf, files=math.inf):
 
 def start(root, peer):
     """`peer` is another MCP server's command, or None for labbook."""
-    return Agent(root, peer or [*LABBOOK, "mcp"])
+    agent = Agent(root, peer or [*LABBOOK, "mcp", "--tools", "all"])
+    agent.patience = 3600
+    return agent
 
 
 def wait_for_embeddings(root, peer):

@@ -6,7 +6,7 @@ from labbook.notebook.components import Components, file_of, normalize
 from labbook.project import Project
 from labbook.service.worktree import WorkTree
 from tests.conftest import SOURCES
-from tests.driver import commit, git, write
+from tests.driver import commit, git, new_repository
 
 SPELLINGS = [
     *("src/db.py", "./src/db.py", "src\\db.py", "{root}/src/db.py", "file://{root}/src/db.py", "`src/db.py`"),
@@ -25,7 +25,7 @@ FROM_OUTSIDE = ["../src/db.py", "/workspace/src/db.py", "project/src/db.py"]
 
 @pytest.fixture
 def meets(tmp_path):
-    write(tmp_path, {**SOURCES, "lib/util.py": "", "util.py": "", "my notes.md": "", "notes.md": ""})
+    new_repository(tmp_path, {**SOURCES, "lib/util.py": "", "util.py": "", "my notes.md": "", "notes.md": ""})
     tree = WorkTree(Project(str(tmp_path)))
 
     def meets(held, asked):
@@ -37,11 +37,8 @@ def meets(tmp_path):
 
 
 def test_every_spelling_meets_every_other(meets):
-    # With no folder on either side, nothing says which file to look for the symbol in.
-    unplaced = [
-        {file, symbol} for file in ("db.py", "DB.py") for symbol in ("connect", "connect()", "connect(url)")
-    ]
-    pairs = [(held, asked) for held in SPELLINGS for asked in SPELLINGS if {held, asked} not in unplaced]
+    pairs = [(held, asked) for held in SPELLINGS for asked in SPELLINGS]
+    pairs += [("src/auth", "src/auth/login.py")]
     pairs += [pair for each in FROM_OUTSIDE for pair in ((each, "src/db.py"), ("src/db.py", each))]
     pairs += [("app/user.service.ts", "user.service"), ("user.service", "app/user.service.ts")]
     assert [pair for pair in pairs if not meets(*pair)] == []

@@ -37,7 +37,7 @@ def test_the_memory_tools_through_a_real_client(repo, start_agent, direct, tmp_p
 
     hits = agent.memory_search(query="database connections are leaking")
     assert (hits[0]["id"], hits[0]["kind"]) == (todo, "todo")
-    assert hits[0]["confidence"] > 0.7
+    assert hits[0]["confidence"] > 0.6
     assert agent.memory_search(query="bake a banana cake") == []
     assert [each["id"] for each in agent.memory_search(query="connection pool", kinds="trial")] == [trial]
     assert [

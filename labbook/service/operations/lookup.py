@@ -78,11 +78,11 @@ def memory_search(
     component: Name = "",
     status: Annotated[Name, about("A note's status or a trial's outcome")] = "",
     since: Annotated[Name, about("YYYY-MM-DD")] = "",
-    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.1,
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.05,
     limit: Limit = 10,
 ) -> list[Found]:
     """Search everything remembered: trials, decisions, notes, facts and past conversations. confidence
-    estimates the chance that a hit is about the query; under 0.5 it is a guess."""
+    runs from 0 to 1 whatever the other hits: from 0.8 a near match, under 0.3 a guess."""
     first_day = _day(since, "since") if since.strip() else ""
     by_meaning = _model_is_ready(context)
     with context.locked():
@@ -121,7 +121,7 @@ def memory_context(context: Context, query: Annotated[FilledText, about("The tas
         }
         lines = []
         for title, wanted in groups.items():
-            hits = _search(context, query, wanted, 5, 0.25, by_meaning)
+            hits = _search(context, query, wanted, 5, 0.12, by_meaning)
             if shown := fitting((line_of(record, memory, 200) for record, _ in hits), _BUDGET // 4 - 100, 1):
                 lines += ["", f"## {title}", *dict.fromkeys(shown)]
     if not by_meaning:

@@ -47,7 +47,7 @@ def show(context: Context, record_id: Id) -> list[Shown]:
             related += memory.by_id.get(record.related_trial_id, ())
             trials = (each for each in memory.records.values() if isinstance(each, Trial))
             related += [each for each in trials if each.related_trial_id == record.id]
-            related += filter(None, [record.failed and memory.overturned_by(record)])
+            related += filter(None, [memory.overturned_by(record) if record.failed else None])
         elif isinstance(record, Decision):
             related += [*memory.by_id.get(record.supersedes_id, ()), *memory.successors.get(record.id, ())]
         lines = [
