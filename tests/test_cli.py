@@ -23,7 +23,7 @@ def test_status_stop_and_rebuild(repo, direct):
     before = status(repo)
     assert before["store"] == str(repo / ".git" / "labbook")
     assert before["trials"] == 1
-    assert before["pending"] in (0, 1)
+    eventually(lambda: status(repo)["pending"] == 0)
     assert f"pid {before['service_pid']}" in labbook(repo, "status").stdout
 
     service = psutil.Process(before["service_pid"])

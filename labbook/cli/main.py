@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from labbook import __version__
-from labbook.cli import doctor, imports, install, memory, read, run, service, setup, write  # noqa: F401
+from labbook.cli import doctor, imports, install, memory, read, run, service, setup, ui, write  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 
@@ -61,6 +61,7 @@ for _command in (
     *read.COMMANDS,
     *write.COMMANDS,
     run.run,
+    ui.ui,
     *memory.COMMANDS,
     *service.COMMANDS,
     *setup.COMMANDS,

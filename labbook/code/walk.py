@@ -16,7 +16,9 @@ from labbook.code.watch import Watch
 from labbook.redact import redact
 
 _NEVER_ENTERED = frozenset({".git", ".hg", ".jj", ".svn", "__pycache__", "node_modules"})
-_OURS = re.compile(r"(?:^|/)\.claude/(?:experiment_log\.|\.gitattributes|labbook/|worktrees/|settings\.local\.json)")
+_OURS = re.compile(
+    r"(?:^|/)\.claude/(?:experiment_log\.|\.gitattributes|labbook/|worktrees/|settings\.local\.json)"
+)
 # A folder that holds one of these is a virtual environment or a tool's cache.
 _TOOL_MARKS = frozenset({"CACHEDIR.TAG", "conda-meta", "pyvenv.cfg"})
 _NOT_WORTH_READING = re.compile(

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
 from labbook.store.records import (
-    CAPTURED,
     Amendment,
     Decision,
     Episode,
@@ -85,15 +84,16 @@ class Memory:
         self._last = (-1, 0, "")
         ordered = sorted((record for record in records if record.kind), key=order)
         self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
-        retold = {each.replaces_id for each in ordered if isinstance(each, Trial) and each.replaces_id}
+        private = {each.id for each in ordered if each.private}
+        self._retold = {each.replaces_id: each.id for each in ordered if each.replaces_id in private}
         amendments: defaultdict[int, list[Amendment]] = defaultdict(list)
         for record in ordered:
             if isinstance(record, Amendment) and record.id not in self.forgotten:
                 amendments[record.target_id].append(record)
         for record in ordered:
-            hidden = record.id in self.forgotten or (record.id in retold and record.origin == CAPTURED)
+            hidden = record.id in self.forgotten or (record.id in self._retold and record.private)
             if not hidden and not isinstance(record, Tombstone):
-                self._apply(reduce(amended, amendments.get(record.id, ()), record))
+                self._apply(self._relinked(reduce(amended, amendments.get(record.id, ()), record)))
         for older in self.decisions:
             newer = self.by_id.get(older.superseded_by, ())
             if successors := [each for each in newer if isinstance(each, Decision) and each is not older]:
@@ -103,7 +103,7 @@ class Memory:
         """Take in the newest record, or say that the set has to be folded again."""
         if isinstance(record, Tombstone) or order(record) <= self._last or record.id in self.forgotten:
             return False
-        if isinstance(record, Trial) and record.replaces_id in self.by_id:
+        if record.replaces_id in self.by_id:
             return False
         if isinstance(record, Amendment):
             targets = self.by_id.get(record.target_id, [])
@@ -114,6 +114,13 @@ class Memory:
             self._apply(self.revised[-1])
         self._apply(record)
         return True
+
+    def current_id(self, number: int) -> int:
+        """The id of the record that has taken this one's place, or else the same."""
+        seen = {number}
+        while (later := self._retold.get(number)) and later not in seen:
+            seen.add(number := later)
+        return number
 
     def sessions(self) -> list[Work]:
         """Oldest first."""
@@ -155,6 +162,13 @@ class Memory:
             found = next((each for each in later if _same_approach(failure, each)), None)
             self._overturned[failure.key] = (len(successes), found)
         return found
+
+    def _relinked(self, record: Record) -> Record:
+        if isinstance(record, Trial) and record.related_trial_id in self._retold:
+            return replace(record, related_trial_id=self.current_id(record.related_trial_id))
+        if isinstance(record, Decision) and record.superseded_by in self._retold:
+            return replace(record, superseded_by=self.current_id(record.superseded_by))
+        return record
 
     def _work(self, session_id: int, record: Record) -> Work:
         work = self.works.get(session_id) or self.works.setdefault(session_id, Work(session_id))

@@ -19,8 +19,13 @@ _MARKUP = re.compile(r"(?<![`\\])`[^`<|]+`(?!`)|[\\`*\[\]|~<$]|&(?=#?\w+;)|(?<![
 _BLOCK_START = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=>|~~~|(?:#{1,6}|[+-]+)(?: |$)))(.)")
 
 
+def visible(text: str) -> str:
+    """Without the characters that hide or reorder what follows them."""
+    return _UNSEEN.sub("\ufffd", text)
+
+
 def one_line(text: str, most: int) -> str:
-    flat = _UNSEEN.sub("\ufffd", " ".join(text[: most * 4].split()))
+    flat = visible(" ".join(text[: most * 4].split()))
     return flat if len(flat) <= most and len(text) <= most * 4 else flat[: most - 1].rstrip() + "…"
 
 

@@ -122,10 +122,8 @@ class Context:
             if found := [each for each in own if each.origin == origin and isinstance(each, kind)]:
                 return found
         # The agent may have seen a captured trial that has since been logged.
-        trials: list[Record] = [
-            each for each in self.memory.failures if number and each.replaces_id == number
-        ]
-        if found := [each for each in trials if isinstance(each, kind)]:
+        later = self.memory.by_id.get(self.memory.current_id(number), [])
+        if found := [each for each in later if isinstance(each, kind)]:
             return found
         problem = (
             f"is a {held[0].kind}"

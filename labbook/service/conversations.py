@@ -8,6 +8,7 @@ from typing import Any
 
 _KEPT_SECONDS = 14 * 86_400
 _MOST_CONTEXTS = 200
+_MOST_REPEATS = 200
 
 
 class Conversations:
@@ -15,12 +16,18 @@ class Conversations:
         self.counts: Counter[str] = Counter(saved.get("counts", {}))
         self.since: float = saved.get("since", time.time())
         self._told: dict[str, dict[str, float]] = saved.get("told", {})
+        # When, the trial's id, and whether the edit was stopped, warned or overridden.
+        self.repeats: list[tuple[float, int, str]] = saved.get("repeats", [])
 
     def saved(self) -> dict[str, Any]:
         oldest = time.time() - _KEPT_SECONDS
         live = [(name, told) for name, told in self._told.items() if max(told.values(), default=0) > oldest]
         self._told = dict(live[-_MOST_CONTEXTS:])
-        return {"counts": self.counts, "since": self.since, "told": self._told}
+        return {"counts": self.counts, "since": self.since, "told": self._told, "repeats": self.repeats}
+
+    def count_repeat(self, trial_id: int, fate: str) -> None:
+        self.counts[f"repeats_{fate}"] += 1
+        self.repeats = [*self.repeats[1 - _MOST_REPEATS :], (time.time(), trial_id, fate)]
 
     def knows(self, conversation: str, item: str) -> bool:
         return item in self._told.get(conversation, ())

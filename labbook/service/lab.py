@@ -64,6 +64,7 @@ class Lab:
         self.episodes = Episodes(self)
         self.dead_ends = DeadEnds()
         self.changed = threading.Event()  # wakes the upkeep
+        self.revision = 0  # rises whenever the memory changes
         self._searches: Searches | None = None
         self._tick = 0
         self._mapped: tuple[Path, int] | None = None
@@ -107,6 +108,7 @@ class Lab:
     def refold(self) -> None:
         before = self.memory.records if self._searches else {}
         self.memory: Memory = Memory(self.visible.records.values(), self.journal.records)
+        self.revision += 1
         self.changed.set()
         own = self.journal.records
         seen = (
@@ -143,6 +145,7 @@ class Lab:
             )
             self._searches.recall.want([*records, *(each for found in targets for each in found)])
         self.graph.add(self.memory, records)
+        self.revision += 1
         self.changed.set()
 
     def expire(self, ids: set[int]) -> None:

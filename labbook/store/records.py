@@ -34,6 +34,7 @@ class Record:
     branch: str = ""
     private: bool = False
     origin: str = ""  # where an imported record came from
+    replaces_id: int = 0  # the private record that this one tells again, or shares
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -71,7 +72,6 @@ class Trial(Record):
     file_sketch: str = ""
     files: Sequence[str] = ()  # further files that the change touched
     fingerprint: Mapping[str, Sequence[str]] = field(default_factory=dict)  # hashed hunks by path
-    replaces_id: int = 0  # the captured trial that this one tells in the agent's words
 
     @property
     def failed(self) -> bool:

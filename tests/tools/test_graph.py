@@ -1,5 +1,7 @@
 """The graph has every node and edge, whether it was built write by write or all at once."""
 
+from collections import Counter
+
 
 def test_every_node_and_edge(repo, direct):
     lab = direct(repo)
@@ -17,10 +19,10 @@ def test_every_node_and_edge(repo, direct):
 
     nodes = {"Session": 1, "Trial": 2, "Decision": 2, "EnvFact": 1, "Component": 2, "CodeFile": 2}
     edges = {"CONTAINS": 2, "MODIFIES": 2, "MAPS_TO": 2, "LED_TO": 1, "APPLIES_TO": 2, "DECIDED_IN": 2}
-    assert lab.status()["graph"] == {**nodes, **edges, "SUPERSEDES": 1}
+    assert +Counter(lab.status()["graph"]) == {**nodes, **edges, "SUPERSEDES": 1}
     lab.rebuild()
     lab.scan_codebase(paths=["src"])
-    assert lab.status()["graph"] == {**nodes, **edges, "SUPERSEDES": 1}
+    assert +Counter(lab.status()["graph"]) == {**nodes, **edges, "SUPERSEDES": 1}
     answer = lab.check("src/db.py")
     assert "A small pool" in answer
     assert "A large pool" not in answer

@@ -25,10 +25,10 @@ class Finding:
 
 
 @operation(read_only=True, locks_itself=True)
-def doctor(context: Context) -> list[Finding]:
+def doctor(context: Context, wait_for_model: bool = True) -> list[Finding]:
     """Check the store, the shared files, the settings and the model."""
     embedder = context.lab.searches.embedder
-    embedder.settle(_MODEL_PATIENCE)
+    embedder.settle(_MODEL_PATIENCE if wait_for_model else 0)
     with context.locked():
         findings = [*_store(context), *_shared_files(context)]
     for problem in load_settings(context.tree.root).problems:

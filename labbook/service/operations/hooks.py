@@ -111,7 +111,7 @@ def hook_edit(
     if any(told.knows(conversation, mark) for each in marks.values() for mark in each):
         if settings.guard == "deny" and not told.knows(conversation, went := f"override {repeated[0].key}"):
             told.tell(conversation, [went])
-            told.counts["repeats_overridden"] += 1
+            told.count_repeat(repeated[0].id, "overridden")
             lab.capture.save()
         return Said()
     if not repeated:
@@ -129,7 +129,7 @@ def hook_edit(
         else "Consider undoing it, unless something is different now."
     )
     if time.time() < deadline:
-        told.counts["repeats_stopped" if deny else "repeats_warned"] += 1
+        told.count_repeat(repeated[0].id, "stopped" if deny else "warned")
     items = [mark for each in marks.values() for mark in each]
     return Said(_say(context, conversation, deadline, "guard", items, "\n".join(lines)).text, deny)
 

@@ -48,6 +48,10 @@ def forget(context: Context, record_id: Id) -> Done:
         targets = [each for each in lab.visible.records.values() if each.kind and each.id == record_id]
         targets = [each for each in targets if not isinstance(each, Tombstone)]
         targets = targets or context.find(Record, record_id, "The id")
+        # The private records that this one stood in for would otherwise come back.
+        ids, current = {each.id for each in targets}, context.memory.current_id
+        private = (each for each in lab.journal.records.values() if each.private and each.id not in ids)
+        targets += [each for each in private if current(each.id) in ids]
         doomed = {
             each.id: each for target in targets for each in (target, *_dependants(target, context.memory))
         }
