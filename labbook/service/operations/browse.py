@@ -209,7 +209,7 @@ def _sessions(memory: Memory, status: str) -> list[Work]:
     return sorted(works, key=lambda work: -work.last_tick)
 
 
-def _shelf(memory: Memory, shelf: Shelf) -> list[Record]:
+def _shelf(memory: Memory, shelf: Shelf) -> Sequence[Record]:
     if shelf == "trials":
         return [each for each in reversed(memory.records.values()) if isinstance(each, Trial)]
     if shelf == "facts":
