@@ -41,6 +41,11 @@ _PEM = (
     r"|(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{8,}+)*+)"
 )
 _URL_PASSWORD = r"(://[^\s:/]{0,200}+:)(?!\d{1,5}[/?#,;])([^\s\"'<>]{1,200})(?=@[\w\[$<{])"
+# What looks like a port and a path is a password here, since a database's name holds no @.
+_DATABASE_PASSWORD = (
+    r"(\b(?:postgres|mysql|mariadb|mongodb|redis|amqp|mssql)[\w+]{0,20}+://[^\s:/]{0,200}+:)"
+    r"(\d{1,5}[/?#,;][^\s\"'<>=:@]{0,200}+)(?=@[\w\[$<{])"
+)
 _HEADER = r"(?i)(\bbearer +|authorization[\"']?[:=] *[\"']?(?:basic|token|bearer) +)([\w.~+/=-]{8,}+)"
 _LOGIN = r"((?<!\S)(?:-u|--user)[ =][\"']?[\w.@-]{1,64}:)(?!\d+\b)([^\s\"']{3,}+)"
 
@@ -79,14 +84,34 @@ _SIGN = (
 )
 _ASSIGNMENT = rf"({_SECRET_NAME})({_SIGN})({_VALUE})"
 _FLAG = rf"(?<!\S)(--[\w-]{{0,30}}?(?:{_SECRET_NAME}))( )({_VALUE})"
+# A table's row, unless the line under it shows it to be the heading.
+_ROW = (
+    rf"(?m)^([ \t>+]{{0,8}}+\| {{0,8}}+[`*]{{0,2}}[\w .-]{{0,30}}?({_SECRET_NAME})[`*]{{0,2}} {{0,80}}+\| {{0,80}}+`?)"
+    r"([^\s|`]{1,200}+)(?=`? {0,80}+\|([^\n]*+)(?!\n[ \t>+|:]{0,20}+--))"
+)
 # Says where a secret is, or stands in for one, without being one.
 _REFERENCE = (
     r"(?i:none|null|nil|true|false|yes|no|on|off|undefined|str|string|required|same-origin|\*+|x+|\.+|\d{1,3})$"
-    r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|op://|vault:|env:|~/|\.env\b|[A-Z]+(?:_[A-Z]+)+$"
+    r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|op://|vault:|env:|~/|\.env\b|YOUR_"
     r"|[<{\[](?!(?=\D*+\d)[^\s<>{}\[\]()\"':,.]*+$)"
     r"|(?![A-Za-z0-9/+]{40}$)\.{0,2}/[a-z._-]+(?:/|$)"
 )
-_CODE = r"[A-Za-z_](?:[\w.]|::)*+[(\[]|[A-Za-z_]+(?:(?:\.|::)[A-Za-z_]+)+$"
+_CONSTANT = r"[A-Z]+(?:_[A-Z]+)+$"
+_CALL = r"[A-Za-z_](?:[\w.]|::)*+[(\[]"
+_CODE = rf"{_CALL}|[A-Za-z_]+(?:(?:\.|::)[A-Za-z_]+)+$"
+# An attribute that code would read a secret from.
+_SOURCE = r"(?i:(?:os|process|self|this|settings|config|env|args)\.|.*(?:pass|pwd|secret|token|key)\w*$)"
+# What follows "password:" in a declaration or a message: a type, a variable or a state.
+_ORDINARY = (
+    r"(?i:.*(?:pass|pwd|secret).*|[a-z]+(?:ed|ing)|t|pw|hash|value|input|data|text|bytes|bytearray|bool|boolean"
+    r"|int|integer|number|float|any|object|unknown|never|dict|list|array|varchar|char|optional|default|empty|blank"
+    r"|(?:un)?set|hidden|(?:in)?valid|(?:in)?correct|wrong|ok|done|error|todo|tbd|n/a|mismatch|reset|same)$"
+)
+# In these a pass is a round of work, a filter or a verdict.
+_OTHER_PASS = (
+    r"(?i)(?<![a-z])(?:first|second|third|last|final|next|prev|current|this|each|per|one|two|single|multi|forward"
+    r"|backward|render|shadow|compiler?|lint|low|high|band|all|tests|checks|did|does|must|should|will|can)[_-]$"
+)
 # A variable in camel case, with the comma or bracket that shows it to be code.
 _VARIABLE = r"[a-z]{2,}+(?:[A-Z][a-z]++)++\d?[,;)]++"
 
@@ -104,6 +129,7 @@ def redact(text: str) -> str:
             text = re.sub(_START + pattern, MARK, text)
     if "://" in text and "@" in text:
         text = re.sub(_URL_PASSWORD, _hide_password, text)
+        text = re.sub(_DATABASE_PASSWORD, _hide_password, text)
     lower = text.lower()
     for places, hide in ((_PASSWORD_PLACES, _hide_password), (_PLACES, _hide_random)):
         for clues, pattern in places:
@@ -113,19 +139,34 @@ def redact(text: str) -> str:
         text = re.sub(_ASSIGNMENT, _hide_assigned, text)
         if "--" in text:
             text = re.sub(_FLAG, _hide_assigned, text)
+        if "| " in text or " |" in text:
+            text = re.sub(_ROW, _hide_cell, text)
     return text
 
 
 def redact_named(name: str, value: str) -> str:
     """Redact a value that is kept apart from its name, as a fact's is."""
     secret_name = re.search(rf"(?:{_SECRET_NAME})$", name.strip().replace(" ", "_"))
-    if secret_name and len(value.split()) == 1 and not re.match(f"{_REFERENCE}|{_CODE}", value):
-        return MARK
+    if secret_name and len(value.split()) == 1 and not _is_other_pass(secret_name, 0):
+        return value if re.match(f"{_REFERENCE}|{_CONSTANT}", value) else _unless_code(value)
     return redact(value)
 
 
+def _unless_code(value: str) -> str:
+    return redact(value) if re.match(_CODE, value) and not _is_broken_call(value, "") else MARK
+
+
 def _hide_password(found: re.Match[str]) -> str:
-    return found[0] if re.match(_REFERENCE, found[2]) else found[1] + MARK
+    return found[0] if re.match(f"{_REFERENCE}|{_CONSTANT}", found[2]) else found[1] + MARK
+
+
+def _hide_cell(found: re.Match[str]) -> str:
+    start, name, value, more_cells = found.groups()
+    if _is_other_pass(found, 2) or re.match(f"{_REFERENCE}|{_CONSTANT}|{_CODE}", value):
+        return found[0]
+    # A wider table is more often a list of fields than of their values.
+    plain = not more_cells.strip() and _is_made_up(name, value)
+    return start + MARK if plain or _is_secret(name, "|", value, quoted=False) else found[0]
 
 
 def _hide_random(found: re.Match[str]) -> str:
@@ -140,6 +181,13 @@ def _hide_assigned(found: re.Match[str]) -> str:
         value = value.rstrip(",;.)]}")
     if not value or re.match(_REFERENCE, value):
         return found[0]
+    if _is_other_pass(found, 1):
+        return name + sign + re.sub(_ASSIGNMENT, _hide_plainly, raw)
+    after = found.string[found.end() : found.end() + 200].partition("\n")[0]
+    if _is_literal(name, sign, raw, value, after):
+        return name + sign + raw.replace(value, MARK, 1)
+    if re.match(_CONSTANT, value):
+        return found[0]
     # People make up passwords and secrets out of words, but tokens are issued.
     if name.lower().startswith(("token", "credential")) and sign != "=" and re.fullmatch(_VARIABLE, raw):
         return found[0]
@@ -147,6 +195,48 @@ def _hide_assigned(found: re.Match[str]) -> str:
         return name + sign + raw.replace(value, MARK, 1)
     # What was taken for a value may hold the next assignment, as in a query string.
     return name + sign + (re.sub(_ASSIGNMENT, _hide_plainly, raw))
+
+
+def _is_other_pass(found: re.Match[str], name: int) -> bool:
+    start = found.start(name)
+    return found[name].lower() == "pass" and bool(
+        re.search(_OTHER_PASS, found.string[max(0, start - 12) : start])
+    )
+
+
+def _is_literal(name: str, sign: str, raw: str, value: str, after: str) -> bool:
+    """Whether the rest of the line shows that what could be a name, a type or a call is none."""
+    quoted, bare = raw[-1] in "\"'", raw.strip("`").removesuffix(".") == value
+    if name == "KEY" or not (quoted or bare):
+        return False
+    shell = sign == "=" and name.isupper() and not after.lstrip().startswith((",", ")"))
+    if re.match(_CONSTANT, value):
+        # In quotes it may be the name of an environment variable.
+        return shell or (quoted and "pass" in name.lower() and "PASS" not in value)
+    if quoted:
+        return False
+    if re.match(_CALL, value):
+        return (shell or "pass" in name.lower()) and _is_broken_call(value, after)
+    if re.match(_CODE, value):
+        return shell and not re.match(_SOURCE, value)
+    ends_line = not after.strip() or after.lstrip().startswith("#")
+    return ":" in sign and "=" not in sign and sign[-1] in " \t" and ends_line and _is_made_up(name, value)
+
+
+def _is_broken_call(value: str, after: str) -> bool:
+    if not re.match(_CALL, value) or re.search(r"[,;]|[(\[{]$", value):
+        return False
+    goes_on = re.search(r"[)\]]", value) or re.search(r"[()\[\],\"']", after)
+    return not goes_on or bool(re.search(r"[)\]]\w", value))
+
+
+def _is_made_up(name: str, value: str) -> bool:
+    """Whether a lone word is a password. With a capital it is taken for a type, with a _ for a variable."""
+    if not re.search(r"(?i)pass|pwd|secret$", name) or re.match(_ORDINARY, value):
+        return False
+    return bool(
+        re.fullmatch(r"[a-z\d][a-zA-Z\d!@#$%^&*+-]{2,}|[A-Z][a-zA-Z]*+[\d!@#$%^][\w!@#$%^&*+-]*+", value)
+    )
 
 
 def _hide_plainly(found: re.Match[str]) -> str:

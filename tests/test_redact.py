@@ -1,5 +1,7 @@
 """Every secret here is made up, and put together from pieces so that no scanner takes it for real."""
 
+import time
+
 import pytest
 
 from labbook.redact import MARK, redact, redact_named
@@ -114,10 +116,65 @@ def test_a_private_key_goes_and_line_numbers_stay(block):
         "const WAKE: mio::Token = mio::Token(1 << 31);",
         "let token = TokenKind::EndOfLine;",
         "withCredentials = 'same-origin',",
+        "password = get_password()",
+        "password=derive(salt + pepper)",
+        "password=derive(\n    salt)",
+        "password=derive(salt,\n    pepper)",
+        "password: str\nsecret: bytes\nDB_PASSWORD: SecretStr\npassword: Text",
+        "{ password: hashed }, { password: input,\n password: newPassword\n}",
+        "password: incorrect\nPassword: changed\nwrong password: try again",
+        "connect(password=DB_PASSWORD)\nPASSWORD = DEFAULT_PASSWORD",
+        "update(SECRET_KEY=DEV_KEY, API_KEY=vault.current)",
+        "SECRET_KEY=settings.SECRET_KEY\nAPI_KEY=YOUR_API_KEY",
+        '{"password": "DB_PASSWORD"}',
+        "| password | string |\n| password | The user's own |\n| `password` | login | required |",
+        "| Password | role |\n|---|---|",
+        "postgres://db:5432/orders?user=me@example.com and docker://hub:5000/app@sha256",
+        "first_pass=done SECOND_PASS=1500 render_pass = 'shadows' --two-pass yes low_pass: butter",
     ],
 )
 def test_what_is_no_secret_survives(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("password: §", "hunter"),
+        ("db:\n  POSTGRES_PASSWORD: §  # local\n  port: 1", "postgres"),
+        ("Log in with password: §.", "open-sesame"),
+        ("client_secret: §", "hunter"),
+        ("PASSWORD=§", "SUPER_SECRET"),
+        ('export API_TOKEN="§" && make', "SUPER_SECRET"),
+        ('password = "§"', "SUPER_SECRET"),
+        ("password=§", "p(ss1word"),
+        ("password: §", "p[ss1word"),
+        ("DB_PASSWORD=§ make run", "p(ss)1word"),
+        ("API_KEY=§", "abc.def"),
+        ("| password | § |", "hunter"),
+        ("| user | app |\n| **DB password** | `§` |", "hunter"),
+        ("| API_KEY | § | staging |", RANDOM),
+        ("postgres://u:§@h", "12345/x"),
+        ("mongodb+srv://u:§@h/db", "1#x"),
+        ("db_pass=§", "hunter"),
+        ("first_pass=done&token=§", RANDOM),
+    ],
+)
+def test_a_secret_that_looks_like_a_word_or_code_is_known_by_its_line(place, value):
+    hidden = place.replace("§", MARK)
+    assert redact(place.replace("§", value)) == hidden
+    assert redact(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ["password: a ", "password=a(", "| password | a ", "| key |\n", "redis://a:1/", "a_pass=", "A_", "pass"],
+)
+def test_repetition_takes_no_quadratic_time(piece):
+    for start in ("", "PASSWORD=", "password: ", "API_KEY=a.", "| password | a |"):
+        began = time.process_time()
+        redact(start + piece * (200_000 // len(piece)) + " @")
+        assert time.process_time() - began < 2
 
 
 def test_a_secret_made_of_words_goes_too():
@@ -133,6 +190,8 @@ def test_only_a_tokens_unquoted_value_passes_for_a_variable():
 
 def test_a_value_is_judged_by_its_name():
     assert redact_named("db password", PASSWORD) == MARK
+    assert redact_named("db password", "p(ss1word") == MARK
     assert redact_named("host", PASSWORD) == PASSWORD
+    assert redact_named("first pass", "done") == "done"
     for place in ("$DB_PASSWORD", "in the team vault", "op://dev/db", ".env.local", "~/.pgpass"):
         assert redact_named("db_password", place) == place
