@@ -13,6 +13,9 @@ from labbook.project import Project
 
 EVENTS = "events"
 BRIEFING_COPY = "briefing.txt"
+MOST_EVENTS = 5000
+_COUNTED_ONE_IN = 64  # listing a full folder at every event would slow every hook
+_MOST_DROPPED_AT_ONCE = 500
 
 
 def stage(project: Project, event: dict[str, object]) -> None:
@@ -31,3 +34,14 @@ def stage(project: Project, event: dict[str, object]) -> None:
     with open(os.open(f"{name}.part", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(json.dumps({**event, "root": project.root, "at": time.time()}).encode())
     os.replace(f"{name}.part", f"{name}.json")
+    if os.urandom(1)[0] % _COUNTED_ONE_IN == 0:
+        _drop_oldest(folder)
+
+
+def _drop_oldest(folder: str) -> None:
+    """Events pile up only while no service can start."""
+    try:
+        for name in sorted(os.listdir(folder))[:-MOST_EVENTS][:_MOST_DROPPED_AT_ONCE]:
+            os.unlink(os.path.join(folder, name))
+    except OSError:
+        pass  # Another hook, or the service, is at it too.

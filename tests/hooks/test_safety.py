@@ -8,7 +8,8 @@ import sys
 
 import platformdirs
 
-from labbook.project import user_settings_file
+from labbook.project import find_project, user_settings_file
+from labbook.store import staging
 from tests.driver import LABBOOK, labbook, shared_data, status
 
 
@@ -49,6 +50,16 @@ def test_a_store_that_cannot_be_written(cold, monkeypatch):
     (cold.root / ".git/labbook").write_bytes(b"")
     assert cold.edit("client.py", "TIMEOUT = 5", "TIMEOUT = 60") is None
     assert cold.send("SessionStart", source="compact") == {}
+
+
+def test_events_that_no_service_takes_are_capped_and_the_newest_stay(repo, monkeypatch):
+    monkeypatch.setattr(staging, "MOST_EVENTS", 100)
+    project = find_project(str(repo))
+    for number in range(2000):
+        staging.stage(project, {"kind": "tool", "number": number})
+    kept = sorted(json.loads(file.read_bytes())["number"] for file in repo.glob(".git/labbook/events/*"))
+    assert 100 <= len(kept) < 1500
+    assert kept == list(range(2000 - len(kept), 2000))
 
 
 def test_the_hook_imports_only_the_standard_library():
