@@ -130,6 +130,16 @@ def digest(actions: Sequence[Action]) -> Digest:
     )
 
 
+def without_errors(text: str, errors: Iterable[str]) -> str:
+    """An outcome or a summary without the error that it ends in, whole or cut short, if it is one of these."""
+    for found in re.finditer("failed(?=: )", text):
+        told = text[found.end() + 2 :]
+        for error in (clip(each, LONGEST_ITEM) for each in errors):
+            if told in (error, f"{error}.") or (told.endswith("…") and error.startswith(told[:-1])):
+                return text[: found.end()]
+    return text
+
+
 def _outcomes(actions: Sequence[Action]) -> list[str]:
     """How each check ended, and what it had failed with before. The one that ran last comes last."""
     runs: dict[str, list[Action]] = {}

@@ -38,6 +38,10 @@ class ActionLog:
         """A day's actions, oldest first."""
         return sorted(self._read(day), key=lambda each: each.at) if _DAY.fullmatch(day) else []
 
+    def holds(self, episode: int) -> bool:
+        mark = b'"episode":%d}' % episode
+        return any(mark in (read_plain(file, _LARGEST_FILE) or b"") for file in self._files())
+
     def add(self, actions: Iterable[Action]) -> None:
         lines: defaultdict[str, list[bytes]] = defaultdict(list)
         for action in actions:
@@ -59,6 +63,16 @@ class ActionLog:
                 file.unlink()
             elif len(kept) < len(lines):
                 replace_file(file, b"".join(kept), durable=True, mode=0o600)
+
+    def erase_errors(self, errors: set[str]) -> None:
+        """The checks stay in the log, as having failed."""
+        fields = [b',"error":' + orjson.dumps(error) for error in errors]
+        for file in self._files():
+            kept = data = read_plain(file, _LARGEST_FILE) or b""
+            for field in fields:
+                kept = kept.replace(field, b"")
+            if kept != data:
+                replace_file(file, kept, durable=True, mode=0o600)
 
     def prune(self) -> None:
         if self._pruned_to != (oldest := _oldest_day()):

@@ -22,7 +22,7 @@ from labbook.service.worktree import WorkTree
 from labbook.settings import load_settings
 from labbook.store.files import read_plain, replace_file
 from labbook.store.records import CAPTURED, Trial
-from labbook.store.staging import EVENTS
+from labbook.store.staging import EVENTS, MOST_EVENTS
 
 if TYPE_CHECKING:
     from labbook.service.context import Context
@@ -70,6 +70,10 @@ class Capture:
             names = sorted(name for name in os.listdir(self.events) if name.endswith(".json"))
         except OSError:
             names = []
+        if len(names) >= MOST_EVENTS:
+            _log.warning(
+                "%d events waited for the service; the hooks may have dropped older ones", len(names)
+            )
         events = self._read(names)
         # Prompts and other tools change no file, and only go into episodes.
         work = [name for name, event in events.items() if event["kind"] not in ("prompt", "tool")]
@@ -103,11 +107,21 @@ class Capture:
 
     def forget(self, ids: set[int], trees: list[WorkTree]) -> None:
         for tracker in map(self.tracker, trees):
+            # The edit that undid a dead end quotes it. Work under way on other files is still followed.
+            tracker.start_afresh([p for each in tracker.attempts if each.trial_id in ids for p in each.paths])
             tracker.attempts = [each for each in tracker.attempts if each.trial_id not in ids]
-            tracker.start_afresh()  # The edit that undid a dead end quotes it.
         self._saved_trees.clear()
         self.actions.forget(ids)
         self.save()
+
+    def errors_of(self, context: Context, trials: list[Trial]) -> set[str]:
+        """The error lines behind these trials, as the action log has them."""
+        ids, trackers = {each.id for each in trials}, map(self.tracker, context.lab.visible.trees.values())
+        errors = {context.clean(a.error) for each in trackers for a in each.attempts if a.trial_id in ids}
+        for told in (each.error_summary for each in trials):
+            # A captured trial has its command after the error, and either may hold a bracket.
+            errors |= {told, *(told[: found.start()] for found in re.finditer(r" \(`", told[:1000]))}
+        return errors - {""}
 
     def prune(self) -> None:
         self.actions.prune()

@@ -6,11 +6,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from labbook.errors import InputError
 from labbook.service.episodes import summaries
 from labbook.service.episodes.model import chosen_model
 from labbook.settings import Settings
 from tests.driver import everything_written, write
-from tests.episodes.conftest import HOUR, SECRET, configure, edit, prompt
+from tests.episodes.conftest import HOUR, SECRET, check, configure, edit, prompt
 
 GOOD = json.dumps(
     {
@@ -114,6 +115,38 @@ def test_faults_are_retried_twice_and_a_summary_is_stored_for_good(bench, server
     assert len(server.requests) == bench.status().calls_today == 8 and all(free)
     assert all("dummy-named" in str(head) and SECRET not in body for head, body in server.requests)
     assert b"dummy-named" not in everything_written(bench.root)
+
+
+def test_failed_summaries_can_be_queued_again_but_no_others(bench, server):
+    bench.stage(prompt("Work from before the opt-in"), ago=3 * HOUR)
+    [early] = bench.episodes()
+    opt_in(server)
+    server.script = [500] * 6
+    for hours in (2, 1):
+        bench.stage(prompt("Shrink the pool"), ago=hours * HOUR)
+    for _ in range(7):
+        bench.call("run_upkeep")
+    with pytest.raises(InputError, match="memory_status"):
+        bench.call("memory_update", id=early.id, status="open")
+    assert "2 episodes" in bench.call("memory_update", id=bench.status().failed_ids[0], status="open").message
+    bench.restart()
+    assert bench.call("run_upkeep").summarized == 2
+    assert bench.status().failed == 0
+
+
+@pytest.mark.parametrize("during_the_call", [False, True])
+def test_a_summary_that_may_retell_a_forgotten_error_goes(bench, server, during_the_call):
+    opt_in(server)
+    bench.stage(check("failed", "PoolTimeout"), ago=HOUR)
+    logged = {"component": "a.py", "change_description": "Try", "outcome": "failure"}
+    trial = bench.call("log_trial", **logged, error_summary="PoolTimeout").trial_id
+    if during_the_call:
+        server.meanwhile = lambda: bench.call("forget", record_id=trial)
+    bench.call("run_upkeep")
+    if not during_the_call:
+        bench.call("forget", record_id=trial)
+    assert [each.summary for each in bench.episodes()] == ["Ran pytest -q. pytest -q failed"]
+    assert b"made smaller" not in everything_written(bench.root)
 
 
 def test_nothing_is_sent_without_the_users_own_word(bench, server):

@@ -1,6 +1,9 @@
 """From staged events to episodes, and the upkeep that follows."""
 
 import json
+import re
+
+import pytest
 
 from labbook.service.episodes import chores
 from tests.driver import eventually, everything_written, git, write
@@ -67,6 +70,53 @@ def test_forgetting_and_retention_erase_the_log(bench, monkeypatch):
     monkeypatch.setattr(chores, "MOST_EPISODES", 1)
     bench.call("run_upkeep")
     assert [each.asked for each in bench.episodes()] == [["Other work"]]
+
+
+def test_an_open_episode_can_be_forgotten_and_work_goes_on(bench):
+    bench.stage({"kind": "tool", "tool": "zanzibar_tool"}, ago=HOUR)
+    bench.stage(prompt("Look at the zanzibar account"))
+    [number] = bench.status().open_ids
+    assert f"#{number}" in bench.call("memory_recent").text
+    shown = re.findall(
+        r"episode #(\d+)", bench.call("memory_recent", day=bench.lab.capture.actions.days()[0]).text
+    )
+    for each in {number, *map(int, shown)}:
+        bench.call("memory_forget", id=each)
+    assert "one" in bench.lab.episodes.captured_spans()  # or an import would bring it back
+    bench.stage(prompt("Other work"))
+    bench.call("run_upkeep", close_episodes=True)
+    assert [each.asked for each in bench.episodes()] == [["Other work"]]
+    assert b"zanzibar" not in everything_written(bench.root)
+    assert git(bench.root, "status", "--porcelain") == ""
+
+
+def test_a_kill_while_an_error_is_erased_loses_no_episode(bench, monkeypatch):
+    error = 'KeyError: "zanzibar"  failed: ' + "é" * 300
+    bench.stage(check("failed", error), check("passed"), ago=2 * HOUR)
+    bench.stage(check("failed", "KeyError"), ago=HOUR)
+    logged = {"component": "a.py", "change_description": "Try", "outcome": "failure", "private": True}
+    trial, twin = (bench.call("log_trial", **logged, error_summary=error).trial_id for _ in range(2))
+    before = [each.id for each in bench.episodes()]
+    monkeypatch.setattr(bench.lab, "commit", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        bench.call("forget", record_id=trial)
+    bench.restart()
+    assert f"#{twin}" in bench.call("forget", record_id=trial).message
+    bench.call("forget", record_id=twin)
+    assert [each.id for each in bench.episodes()] == before
+    assert [each.outcomes for each in bench.episodes()] == [
+        ["pytest -q passed after it had failed"],
+        ["pytest -q failed: KeyError"],
+    ]
+    assert b"zanzibar" not in everything_written(bench.root)
+
+
+def test_forgetting_a_confirmed_decision_takes_its_suggestion_and_names_the_episode(bench):
+    bench.stage(prompt("We decided to drop the zanzibar account."), ago=HOUR)
+    [episode] = bench.episodes()
+    bench.call("memory_update", id=bench.notes("decision")[0].id, confirm=True)
+    assert f"#{episode.id}" in bench.call("forget", record_id=bench.lab.memory.decisions[0].id).message
+    assert bench.notes("decision") == []
 
 
 def test_upkeep_suggests_and_asks_once_and_retires_nothing(bench):

@@ -1,5 +1,7 @@
 """Which edits become dead ends."""
 
+import pytest
+
 from tests.driver import eventually, everything_written, git, labbook, write
 from tests.hooks.conftest import FAILED, trials
 
@@ -128,8 +130,26 @@ def test_capture_can_be_switched_off(claude, lab):
     assert b"TIMEOUT" not in everything_written(claude.root)
 
 
-def test_forgetting_a_captured_trial_erases_its_text(claude, lab):
+@pytest.mark.parametrize("state", ["open", "written", "adopted"])
+def test_forgetting_a_captured_trial_erases_its_text_and_keeps_its_episode(claude, lab, state):
     claude.dead_end(*RAISE)
-    lab.forget(record_id=trials(lab)[0]["id"])
+    number = trials(lab)[0]["id"]
+    if state == "adopted":
+        number = lab.trial("client.py", "Raise the timeout to 60", "reverted")
+    lab.run_upkeep(close_episodes=state != "open")
+    lab.memory_search(query="slow fetch")
+    lab.forget(record_id=number)
+    lab.run_upkeep(close_episodes=True)
+    assert "Ran pytest -q. pytest -q failed" in lab.memory_recent(kinds="episode")
+    assert "Ran pytest -q → failed" in lab.memory_recent(day="today")
     labbook(claude.root, "stop")
-    assert b"TIMEOUT = 60" not in everything_written(claude.root)
+    written = everything_written(claude.root)
+    assert b"TIMEOUT = 60" not in written and b"still slow" not in written
+
+
+def test_forgetting_something_else_does_not_lose_the_attempt_under_way(claude, lab):
+    claude.edit("client.py", *RAISE)
+    lab.forget(record_id=lab.memory_store(kind="knowledge", text="Wrong")["id"])
+    claude.fails()
+    claude.edit("client.py", *RAISE[::-1])
+    assert len(trials(lab)) == 1

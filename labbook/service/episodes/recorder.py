@@ -17,12 +17,12 @@ from pydantic import BaseModel
 from labbook.capture import episodes
 from labbook.capture.episodes import IDLE_SECONDS, LONGEST_ITEM, Action
 from labbook.capture.statements import stated_decisions
-from labbook.service.episodes import state
+from labbook.service.episodes import erasure, state
 from labbook.service.episodes.chores import Chores
 from labbook.service.episodes.summaries import EpisodeStatus, Summaries, suggestions
 from labbook.settings import load_settings
 from labbook.store.files import append_lines, read_plain
-from labbook.store.records import CAPTURED, Episode, Record
+from labbook.store.records import CAPTURED, Episode, Record, Tombstone
 
 if TYPE_CHECKING:
     from labbook.service.context import Context
@@ -54,10 +54,31 @@ class Episodes:
         self.chores = Chores(lab, self.summaries)
 
     def status(self) -> EpisodeStatus:
-        return self.summaries.status(sum(map(len, self._open.values())))
+        return self.summaries.status(sum(map(len, self._open.values())), list(self._open))
+
+    def still_open(self) -> Mapping[int, Sequence[Action]]:
+        """By the id that each will be written under."""
+        return self._open
+
+    def is_unwritten(self, number: int) -> bool:
+        """Whether only the action log knows this episode: it is open, or was not worth keeping."""
+        return not self.is_written(number) and (number in self._open or self._log.holds(number))
+
+    def discard(self, context: Context, number: int) -> None:
+        """Forget an unwritten episode. Its actions go when the lab erases what is forgotten."""
+        self._keep_spans([self._open.get(number, ())])
+        context.commit(context.draft(Tombstone, target_id=number, private=True))
+        self._open.pop(number, None)
+        self._save()
+
+    def erase_errors(self, errors: set[str]) -> None:
+        self._log.erase_errors(errors)
+        self._loaded = None
+        erasure.erase_errors(self._lab, errors)
 
     def take(self, context: Context, events: Mapping[str, dict[str, Any]]) -> None:
         """`events` are by file name, oldest first."""
+        erasure.finish(self._lab)
         if actions := self._new(context, events):
             try:
                 self._add(actions)
@@ -87,8 +108,7 @@ class Episodes:
         }
         if not over:
             return
-        spans = [orjson.dumps(span) + b"\n" for actions in over.values() for span in _spans(actions)]
-        append_lines(self._spans, b"".join(spans), mode=0o600)
+        self._keep_spans(over.values())
         self.write(context, [(number, CAPTURED, actions) for number, actions in over.items()])
         for number in over:
             del self._open[number]
@@ -150,6 +170,10 @@ class Episodes:
                     if action.episode in first_days and not self.is_written(action.episode):
                         self._loaded.setdefault(action.episode, []).append(action)
         return self._loaded
+
+    def _keep_spans(self, ended: Iterable[Sequence[Action]]) -> None:
+        spans = [orjson.dumps(span) + b"\n" for actions in ended for span in _spans(actions)]
+        append_lines(self._spans, b"".join(spans), mode=0o600)
 
     def _latest(self) -> dict[str, int]:
         return {actions[0].root: number for number, actions in self._open.items()}

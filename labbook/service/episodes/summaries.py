@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +38,8 @@ class EpisodeStatus:
     calls_today: int
     daily_cap: int
     problem: str = ""  # why the model cannot be called, or why its last call failed
+    open_ids: list[int] = field(default_factory=list)
+    failed_ids: list[int] = field(default_factory=list)  # the latest few
 
 
 class _Queue(BaseModel):
@@ -61,18 +63,31 @@ class Summaries:
             self._queue.tries = self._tries() | dict.fromkeys(episodes, 0)
             state.save(self._queue, self._file)
 
-    def status(self, open_events: int) -> EpisodeStatus:
+    def failed(self) -> list[int]:
+        return [number for number, tries in self._tries().items() if tries >= _TRIES]
+
+    def retry(self) -> int:
+        """Queue every failed episode again, since they mostly fail for one reason. Says how many."""
+        failed = self.failed()
+        self._queue.tries |= dict.fromkeys(failed, 0)
+        state.save(self._queue, self._file)
+        self._lab.changed.set()
+        return len(failed)
+
+    def status(self, open_events: int, open_ids: list[int]) -> EpisodeStatus:
         settings, tries = self._settings(), list(self._tries().values())
         model = chosen_model(settings)
         return EpisodeStatus(
             open_events,
             pending=tries.count(0),
             retry_queued=sum(0 < each < _TRIES for each in tries),
-            failed=sum(each >= _TRIES for each in tries),
+            failed=len(self.failed()),
             model=f"{model.provider} {model.name}".strip() if model else "off",
             calls_today=self._calls_today(),
             daily_cap=settings.summary_daily_calls,
             problem=(model.problem or self._queue.last_failure) if model else "",
+            open_ids=open_ids,
+            failed_ids=self.failed()[-5:],
         )
 
     def seconds_to_next(self) -> float | None:
@@ -101,7 +116,7 @@ class Summaries:
                     state.save(self._queue, self._file)
                 break
             with context.locked():
-                done += self._store(context, episode.id, model, found)
+                done += self._store(context, episode, model, found)
                 self._queue.tries.pop(episode.id, None)
                 self._queue.last_failure = ""
                 state.save(self._queue, self._file)
@@ -120,9 +135,9 @@ class Summaries:
             state.save(queue, self._file)
             return model, episode
 
-    def _store(self, context: Context, number: int, model: Model, found: Extraction) -> bool:
-        episode = context.memory.episodes.get(number)
-        if episode is None:  # It was forgotten while the model wrote.
+    def _store(self, context: Context, sent: Episode, model: Model, found: Extraction) -> bool:
+        episode = context.memory.episodes.get(sent.id)
+        if episode is None or episode.key != sent.key:  # All or part was forgotten while the model wrote.
             return False
         named = [f"{each.kind}:{clip(context.clean(each.name), 300)}" for each in found.entities[:20]]
         files = [each for each in episode.entities if each.startswith("file:")]
@@ -132,7 +147,7 @@ class Summaries:
             "model": model.name[:200],
         }
         common = {"private": True, "origin": episode.origin}
-        amendment = self._lab.draft(Amendment, context.tree, target_id=number, values=values, **common)
+        amendment = self._lab.draft(Amendment, context.tree, target_id=sent.id, values=values, **common)
         decisions = [context.clean(each) for each in found.decisions[:_MOST_DECISIONS]]
         self._lab.commit([amendment, *suggestions(context, episode, decisions, set())])
         return True

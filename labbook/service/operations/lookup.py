@@ -152,7 +152,7 @@ def memory_recent(
             f"{kind}: {number}" for kind, number in Counter(each.kind for each in done).most_common()
         )
         lines = [
-            f"- {each.at[11:16]} {each.kind}: {plain(each.text, 200)}"
+            f"- {each.at[11:16]} {each.kind}: {plain(each.text, 200)} (episode #{each.episode})"
             for each in done[offset : offset + limit]
         ]
         return _page(f"Actions on {name}, newest first ({tally}).", lines, offset, len(done))
@@ -161,12 +161,11 @@ def memory_recent(
         each for each in latest if not isinstance(each, Status) and is_current(each, memory) and text_of(each)
     ]
     lines = [line_of(each, memory, 160) for each in islice(listed, offset, offset + limit)]
-    return _page(
-        "The latest records, newest first." if listed else "Nothing has been recorded yet.",
-        lines,
-        offset,
-        len(listed),
-    )
+    title = "The latest records, newest first." if listed else "Nothing has been recorded yet."
+    if (going_on := context.lab.episodes.still_open()) and (not kinds or "episode" in kinds):
+        named = ", ".join(f"#{number}" for number in islice(going_on, 10))
+        title += f" Episodes still open: {named} (day=today shows their actions)."
+    return _page(title, lines, offset, len(listed))
 
 
 @operation(tools="all", read_only=True)

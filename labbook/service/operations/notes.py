@@ -7,13 +7,14 @@ from pydantic import Field
 
 from labbook.errors import InputError
 from labbook.notebook.entries import is_lasting, kind_of
+from labbook.notebook.text import count
 from labbook.service.arguments import CHOICE, FilledText, Id, Name, Names, Text, about
 from labbook.service.context import Context
 from labbook.service.operation import Done, operation
 from labbook.service.operations.records import forget
 from labbook.service.operations.sessions import Private
 from labbook.service.salience import REINFORCEMENT
-from labbook.store.records import Amendment, Decision, Flag, Note, Record
+from labbook.store.records import Amendment, Decision, Episode, Flag, Note, Record
 
 Priority = Annotated[int | None, Field(ge=1, le=3, description="1 is the most urgent")]
 State = Annotated[Literal["open", "in_progress", "blocked", "done", "resolved", "dismissed"] | None, CHOICE]
@@ -79,6 +80,8 @@ def memory_update(
     """Close a todo or question, improve a skill, reinforce any record, or answer what labbook suggested.
     Confirm only what the user agrees to: a confirmed flag retires the older decision."""
     record = context.find(Record, id, "id")[0]
+    if isinstance(record, Episode) and status == "open":
+        return _retry_summaries(context, record)
     given = {"status": status, "priority": priority, "text": text.strip() and context.clean(text)}
     values: dict[str, Any] = {name: value for name, value in given.items() if value}
     if improve.strip():
@@ -118,6 +121,15 @@ def memory_forget(context: Context, id: Id) -> Done:
 
 def amend(context: Context, record: Record, values: dict[str, Any], private: bool = False) -> Amendment:
     return context.draft(Amendment, target_id=record.id, values=values, private=private or record.private)
+
+
+def _retry_summaries(context: Context, episode: Episode) -> Done:
+    summaries = context.lab.episodes.summaries
+    if episode.id not in summaries.failed():
+        raise InputError(
+            f"No model summary of #{episode.id} has failed. memory_status lists those that have."
+        )
+    return Done(context.message(f"Queued {count(summaries.retry(), 'episode')} for the model again."))
 
 
 def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], str]:

@@ -16,11 +16,13 @@ from labbook.settings import load_settings
 from labbook.store.records import (
     Amendment,
     DamagedLine,
+    Decision,
     Fact,
     Note,
     Record,
     Status,
     Tombstone,
+    Trial,
     from_json,
     load_json,
     order,
@@ -43,7 +45,9 @@ class Imported:
 def forget(context: Context, record_id: Id) -> Done:
     """Erase a record from the journal, the indexes and this work tree, for good."""
     lab = context.lab
-    if not context.replayed(Tombstone):
+    if lab.episodes.is_unwritten(record_id):
+        lab.episodes.discard(context, record_id)
+    elif not context.replayed(Tombstone):
         # A record that only another clone's tombstone hides is still there to be erased.
         targets = [each for each in lab.visible.records.values() if each.kind and each.id == record_id]
         targets = [each for each in targets if not isinstance(each, Tombstone)]
@@ -52,9 +56,14 @@ def forget(context: Context, record_id: Id) -> Done:
         ids, current = {each.id for each in targets}, context.memory.current_id
         private = (each for each in lab.journal.records.values() if each.private and each.id not in ids)
         targets += [each for each in private if current(each.id) in ids]
+        targets += [each for target in targets for each in _suggested_as(target, context.memory)]
         doomed = {
             each.id: each for target in targets for each in (target, *_dependants(target, context.memory))
         }
+        # Before the tombstones, after which nothing would tell which words were the trial's.
+        trials = [each for each in doomed.values() if isinstance(each, Trial)]
+        if errors := lab.capture.errors_of(context, trials):
+            lab.episodes.erase_errors(errors)
         own = lab.journal.records
         stones = [
             context.draft(Tombstone, target_id=each.id, private=each.private and each.key in own)
@@ -63,6 +72,7 @@ def forget(context: Context, record_id: Id) -> Done:
         context.commit(*stones)
         if not all(stone.private for stone in stones):
             context.note("Git history keeps whatever was committed; if it was a secret, change the secret.")
+        _name_other_copies(context, list(doomed.values()), errors)
         for tree in lab.visible.trees.values():
             if any(each.id in doomed for each in tree.shared.contents.records.values()):
                 how = "the next write there erases it"
@@ -70,6 +80,27 @@ def forget(context: Context, record_id: Id) -> Done:
                 context.note(f"{tree.root / RECORDS} still has a copy: {how}.")
     lab.erase_forgotten()
     return Done(context.message(f"Forgot #{record_id}."))
+
+
+def _suggested_as(target: Record, memory: Memory) -> list[Note]:
+    """The suggestion that a decision was confirmed from, which no search shows any more."""
+    if not isinstance(target, Decision):
+        return []
+    wanted = ("decision", "confirmed", target.decision)
+    return [each for each in memory.notes.values() if (each.note_kind, each.status, each.text) == wanted]
+
+
+def _name_other_copies(context: Context, doomed: list[Record], errors: set[str]) -> None:
+    """These are records of their own, which only the user can give up."""
+    memory = context.memory
+    sources = {each.source_id for each in doomed if isinstance(each, Note)} & memory.episodes.keys()
+    for number in sorted(sources):
+        context.note(f"It came from episode #{number}, which may hold the same words.")
+    starts = tuple(f"{error} (`" for error in errors)
+    same = [t.id for t in memory.failures if t.error_summary in errors or t.error_summary.startswith(starts)]
+    if same:
+        named = ", ".join(f"#{number}" for number in same[-5:])
+        context.note(f"The same error line is in {count(len(same), 'other trial')}, lately {named}.")
 
 
 def _dependants(target: Record, memory: Memory) -> list[Record]:
