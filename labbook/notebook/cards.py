@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 PAGE = 50
 _SHORT = 400
-_LATEST_OUTCOMES = 40
+_LATEST_OUTCOMES = 28
 
 # What a person may correct in each kind of record, with the field's label. The first is its title.
 CORRECTABLE: dict[str, dict[str, str]] = {

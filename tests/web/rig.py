@@ -1,6 +1,5 @@
 """The real `labbook ui`, and the system's Chromium."""
 
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -26,7 +25,9 @@ class Site:
 
 @contextmanager
 def served(root, flags=("--no-browser",)):
-    with subprocess.Popen([*LABBOOK, "ui", *flags], cwd=root, stdout=subprocess.PIPE, encoding="utf-8") as process:
+    with subprocess.Popen(
+        [*LABBOOK, "ui", *flags], cwd=root, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as process:
         try:
             yield Site(process)
         finally:
@@ -38,8 +39,7 @@ def chromium():
     with sync_playwright() as playwright:
         # No name resolves, so a page that needed the network would show it.
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[offline], chromium_sandbox=not as_root)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[offline])
         try:
             yield browser
         finally:

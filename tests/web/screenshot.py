@@ -29,12 +29,17 @@ STORY = (
 
 def tell(lab):
     session = lab.start_session(
-        name="Checkout times out under load", description="At 200 users, one order in ten waits 30 s for the pool"
+        name="Checkout times out under load",
+        description="At 200 users, one order in ten waits 30 s for the pool",
     )["session_id"]
     ids = []
     for parent, component, change, outcome, error, lesson in STORY:
         earlier = 0 if parent is None else ids[parent]
-        ids.append(lab.trial(component, change, outcome, error_summary=error, key_learning=lesson, related_trial_id=earlier))
+        ids.append(
+            lab.trial(
+                component, change, outcome, error_summary=error, key_learning=lesson, related_trial_id=earlier
+            )
+        )
     lab.log_decision(
         decision="Keep the pool at 10 connections a worker",
         rationale="Four workers fill the database's limit of 40",

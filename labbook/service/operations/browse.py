@@ -105,7 +105,7 @@ def browse_overview(context: Context) -> Overview:
     }
     return Overview(
         counts,
-        page_of(active, partial(session_card, memory=memory), size=_FEW),
+        page_of(active, partial(session_card, memory=memory), size=_FEW // 2),
         page_of(trials, card, size=_FEW),
         browse_files(context)[:_FEW],
         page_of(todos, card, size=_FEW),
@@ -179,7 +179,7 @@ def browse_component(context: Context, name: FilledName, page: Number = 1) -> Co
     """All that is known of a component, in any spelling."""
     memory, card = context.memory, partial(card_of, memory=context.memory)
     context.tree.follow_renames()
-    name = context.component(name)
+    name = name if name in memory.components.names else context.component(name)
     names = memory.components.meaning(name, context.tree)
     history, known = context.history(name, names), set(names)
     notes = [each for each in reversed(memory.notes.values()) if not known.isdisjoint(each.components)]

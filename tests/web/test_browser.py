@@ -1,0 +1,212 @@
+"""The pages as a person uses them, in headless Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from labbook.store.records import Episode, Note
+from tests.driver import everything_written, labbook, write
+from tests.hooks.conftest import CLIENT, Claude
+from tests.tools.notes import Notes, log_of
+from tests.web import screenshot
+from tests.web.rig import CHROMIUM, chromium
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+expect.set_options(timeout=30_000)
+
+MARKUP = "<img src=x onerror=alert(1)></textarea><script>alert(2)</script><b id='planted'>\"{{ 7 * 7 }}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, site):
+    """Fails the test on a script's error, a breach of the content policy, or a request to anywhere else."""
+    page, trouble = browser.new_page(), []
+    page.on("pageerror", trouble.append)
+    page.on("console", lambda said: "Failed to load" in said.text or trouble.append(said.text))
+    page.on(
+        "request", lambda request: request.url.startswith(f"{site.origin}/") or trouble.append(request.url)
+    )
+    yield page
+    page.close()
+    assert not trouble
+
+
+def click(page, role, name):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def test_a_session_is_a_timeline_with_its_chain_drawn(page, site, lab):
+    screenshot.tell(lab)
+    page.goto(site.address)
+    click(page, "link", "Checkout times out under load")
+    newest_first = ["Keep the pool at 10 connections a worker", *(row[2] for row in screenshot.STORY[::-1])]
+    expect(page.locator(".timeline .title")).to_have_text(newest_first)
+    expect(page.locator(".chain path")).to_have_count(6)
+    fills = page.locator(".chain circle").evaluate_all("all => all.map(each => getComputedStyle(each).fill)")
+    outcomes = page.locator(".chain .state").all_inner_texts()
+    assert len(set(fills)) == len(set(zip(fills, outcomes, strict=True))) == 4
+    for node, row in zip(page.locator(".chain circle").all(), page.locator(".chain li").all(), strict=True):
+        middle = [box["y"] + box["height"] / 2 for box in (node.bounding_box(), row.bounding_box())]
+        assert middle[0] == pytest.approx(middle[1], abs=1)
+
+    click(page, "link", "Dead ends")
+    expect(page.locator(".bars .title")).to_have_text([screenshot.POOL, screenshot.RETRY, screenshot.WORKER])
+    click(page, "link", screenshot.POOL)
+    expect(page.locator("main .title")).to_have_text([newest_first[0], *newest_first[-2:]])
+    click(page, "link", "Health")
+    expect(page.locator(".tile").first).to_have_text("7Trials in the graph")
+
+
+def test_decisions_and_todos(page, site, lab):
+    first = lab.log_decision(decision="Use SQLite", rationale="No server")["decision_id"]
+    lab.log_decision(decision="Use Postgres", rationale="Locks", supersedes_id=first)
+    lab.memory_store(kind="todo", text="Index the orders")
+    page.goto(site.url(f"/records/{first}"))
+    expect(page.locator(".timeline .state")).to_have_text(["standing", "superseded"])
+    click(page, "link", "To do")
+    click(page, "button", "Done")
+    expect(page.locator(".cards .state")).to_have_text("done")
+    assert "Index the orders" not in lab.get_briefing()
+
+
+def test_it_follows_the_agent_but_never_takes_a_form_away(page, site, lab, repo):
+    first = lab.trial("src/db.py", "Raise the pool size")
+    page.goto(site.url("/all/trials"))
+    page.keyboard.press("j")
+    labbook(repo, "stop")
+    lab.trial("src/db.py", "Lower the timeout")
+    expect(page.locator("main .title")).to_have_text(["Lower the timeout", "Raise the pool size"])
+    expect(page.locator(":focus")).to_have_text("Raise the pool size")
+
+    page.keyboard.press("Enter")
+    click(page, "button", "Correct")
+    page.get_by_label("Lesson").fill("Half a thought")
+    lab.trial("src/db.py", "Raise it less", related_trial_id=first)
+    for _ in range(2):
+        page.wait_for_event("response")
+    expect(page.get_by_label("Lesson")).to_have_value("Half a thought")
+    page.keyboard.press("Escape")
+    expect(page.locator(".chain li")).to_have_count(2)
+    site.process.terminate()
+    expect(page.locator("#live")).to_have_text("Not connected")
+
+
+def test_search_resolve_correct_and_forget_by_keyboard_alone(page, site, lab, repo):
+    session = lab.start_session(name="Slow orders")["session_id"]
+    lab.trial("src/db.py", "Raise the pooled connections to fifty", error_summary="xyzzy")
+    keys = page.keyboard
+
+    def tab_to(label):
+        for _ in range(40):
+            keys.press("Tab")
+            if page.evaluate("document.activeElement.textContent") == label:
+                return keys.press("Enter")
+        pytest.fail(f"Tab never reaches {label}")
+
+    page.goto(site.url(f"/records/{session}"))
+    tab_to("Resolve")
+    keys.press("Tab")
+    keys.type("An index")
+    keys.press("Control+Enter")
+    expect(page.locator("#toast")).to_contain_text("marked as resolved")
+    assert lab.list_sessions(status="resolved")[0]["resolution"] == "An index"
+
+    keys.press("/")
+    keys.type("pooled connection")
+    with page.expect_navigation():
+        keys.press("Enter")
+    expect(page.locator("figure").first).to_contain_text("def connect(url)")
+    keys.press("j")
+    with page.expect_navigation():
+        keys.press("Enter")
+    tab_to("Correct")
+    keys.press("ControlOrMeta+a")
+    keys.type("  ")
+    keys.press("Control+Enter")
+    expect(page.locator("#correct output")).to_contain_text("Change is empty")
+    keys.type("Cache the prices")
+    keys.press("Control+Enter")
+    expect(page.locator("h1")).to_have_text("Cache the prices")
+    assert "Cache the prices" in log_of(repo)
+
+    tab_to("Forget")
+    keys.press("Shift+Tab")
+    keys.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("Forgot")
+    expect(page.locator("h1")).to_have_text("project")
+    assert not re.search(b"xyzzy|Cache the prices", everything_written(repo))
+
+
+def test_a_stopped_repeat_is_listed_and_its_trial_can_be_shared(page, site, lab, repo, monkeypatch):
+    monkeypatch.setenv("LABBOOK_HOOK_SECONDS", "20")
+    write(repo, {"client.py": CLIENT})
+    page.goto(site.url("/repeats"))
+    claude = Claude(repo)
+    claude.dead_end("TIMEOUT = 5", "TIMEOUT = 60")
+    assert claude.edit("client.py", "TIMEOUT = 5", "TIMEOUT = 60")
+    expect(page.locator(".log li")).to_contain_text("Stopped")
+    page.locator(".log .title").click()
+    click(page, "button", "Share")
+    click(page, "button", "Share with the team")
+    expect(page.locator("#toast")).to_contain_text("Shared as")
+    expect(page.locator(".tag")).to_have_count(0)
+    assert "TIMEOUT = 60" in log_of(repo)
+
+
+def test_stored_text_is_never_markup(page, site, repo):
+    notes = Notes()
+    session = notes.session(MARKUP, description=MARKUP, branch=MARKUP)
+    notes.close(session, "paused", MARKUP)
+    trial = notes.trial(session, MARKUP, component=MARKUP, error_summary=MARKUP, origin=MARKUP)
+    notes.trial(session, MARKUP, component="javascript:alert(3)", related_trial_id=trial)
+    notes.decision(MARKUP, rationale=MARKUP)
+    notes.fact(MARKUP, MARKUP)
+    notes.add(Episode, summary=MARKUP, asked=[MARKUP], started_at=MARKUP)
+    for kind in ("todo", "knowledge", "skill"):
+        notes.add(Note, note_kind=kind, text=MARKUP, tags=[MARKUP], approach=MARKUP)
+    notes.share(repo)
+    write(repo, {"src/page.py": f"def planted():\n    return '''{MARKUP}'''\n"})
+    shelves = ("trials", "decisions", "todos", "knowledge", "skills", "facts", "episodes")
+    paths = ["/", "/sessions", "/files", "/search?q=planted", "/component?name=javascript:alert(3)"]
+    paths += [*(f"/all/{each}" for each in shelves), *(f"/records/{each.id}" for each in notes.records)]
+    for path in paths:
+        page.goto(site.url(path))
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("#planted, main img, main script, a[href]:not([href^='/'], .skip)").count() == 0
+
+
+def test_light_dark_and_narrow(page, site, lab):
+    page.goto(site.url(f"/records/{screenshot.tell(lab)}"))
+    brightness = "name => +getComputedStyle(document.body)[name].match(/\\d+/)[0]"
+    for scheme, sign in (("light", 1), ("dark", -1)):
+        page.emulate_media(color_scheme=scheme)
+        assert (
+            sign * (page.evaluate(brightness, "backgroundColor") - page.evaluate(brightness, "color")) > 150
+        )
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_ten_thousand_trials_in_one_chain_come_in_pages(page, site, repo):
+    notes = Notes()
+    session, last = notes.session(), 0
+    for number in range(10_000):
+        last = notes.trial(
+            session, f"Step {number}", component=f"src/{number % 300}.py", related_trial_id=last
+        )
+    notes.share(repo)
+    page.goto(site.url(f"/records/{session}"))
+    expect(page.locator(".timeline li")).to_have_count(50)
+    expect(page.locator(".chain li")).to_have_count(60)
+    expect(page.locator("main")).to_contain_text("And 9,940 more trials")
+    click(page, "link", "Last")
+    expect(page.locator(".timeline .title").last).to_have_text("Step 0")
+    click(page, "link", "Dead ends")
+    expect(page.locator(".bars li")).to_have_count(200)
