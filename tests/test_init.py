@@ -225,3 +225,9 @@ def test_any_edit_keeps_the_text_valid(old, new, indent):
     text = json.dumps(old, indent=indent).replace("\n", " // note, }\n") + " // end"
     edited = jsontext.patched(text, new)
     assert jsontext.loads(edited) == new and edited.endswith(" // end")
+
+
+@pytest.mark.parametrize("text", ["{}\n", '{\n  "a": {},\n  "b": []\n}\n'])
+def test_an_empty_container_is_filled_in_the_usual_layout(text):
+    wanted = {"a": {"command": "labbook"}, "b": ["mcp"]}
+    assert jsontext.patched(text, wanted) == json.dumps(wanted, indent=2) + "\n"

@@ -129,7 +129,7 @@ def _append(
         outer = _indent(text, opening)
         inner = newline + ((members and _indent(text, members[-1].start)) or outer + unit)
         addition = inner + label + json.dumps(value, ensure_ascii=False, indent=unit).replace("\n", inner)
-        if not members and "\n" not in tail:
+        if not members and "\n" not in text[end:closing]:
             tail = newline + outer + tail.lstrip()
     if members and "," in bare[members[-1].end : closing]:
         addition += ","
