@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from labbook import __version__
+from labbook.cli.main import cli
 from labbook.errors import ProjectError
 from labbook.project import find_project
 from tests.driver import LABBOOK, eventually, labbook, status
@@ -14,6 +15,12 @@ from tests.driver import LABBOOK, eventually, labbook, status
 
 def test_version(tmp_path):
     assert labbook(tmp_path, "--version").stdout == f"labbook {__version__}\n"
+
+
+def test_help_groups_every_command_and_cuts_no_summary(tmp_path):
+    text = labbook(tmp_path, "--help").stdout.partition("\nRead:\n")[2]
+    assert [name for name in cli.commands if f"\n  {name} " not in f"\n{text}"] == []
+    assert "..." not in text
 
 
 def test_status_stop_and_rebuild(repo, direct):

@@ -2,17 +2,21 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import labbook as package
 from tests.conftest import SOURCES
-from tests.driver import git, labbook, write
+from tests.driver import LABBOOK, git, labbook, write
+from tests.tools.notes import Notes
 
 BIGGER = SOURCES["src/db.py"].replace("size=10", "size=50")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals or a pseudo-terminal")
 
 
 def as_json(root, *arguments):
@@ -61,13 +65,109 @@ def test_run_logs_the_failure_and_a_pre_commit_hook_then_stops_it(repo):
         git(repo, "commit", "-am", "Again")
     write(repo, {"src/db.py": BIGGER.replace("50", "12")})
     assert "(success) for src/db.py" in labbook(repo, "run", "-m", "A little more", "--", "true").stderr
+    git(repo, "add", "src")
+    assert labbook(repo, "check", "--staged").stdout.startswith("CLEAR")
+    done = subprocess.run(
+        [hook], cwd=repo, env={**os.environ, "GIT_INDEX_FILE": ".git/index"}, capture_output=True, check=True
+    )
+    assert done.stdout + done.stderr == b""
     git(repo, "commit", "-am", "Another value")
+
+
+def test_run_refuses_bad_arguments_before_it_runs(repo):
+    write(repo, {"src/db.py": BIGGER})
+    for wrong, name in ((("-m", " "), "--message"), (("-m", "Raise it", "--session", "7"), "--session #7")):
+        done = labbook(repo, "run", *wrong, "--", sys.executable, "-c", "print('ran')", check=False)
+        assert (done.stdout, name in done.stderr) == ("", True)
+
+
+def test_run_picks_the_changed_source_file(repo):
+    def picked():
+        return labbook(repo, "run", "-m", "A change", "--", sys.executable, "-c", "").stderr.split()[-1]
+
+    git(repo, "rm", "src/retry.py")
+    assert picked() == "src/retry.py"
+    write(repo, {"src/latest.py": "a = 1\n"})
+    write(repo, {"tests/test_db.py": "a = 1\n", "src/db.spec.js": "a\n"})
+    assert picked() == "src/latest.py"
+
+
+def start_run(repo, script):
+    command = [*LABBOOK, "run", "-m", "A change", "-c", "db.py", "--", sys.executable, "-uc", script]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=repo, start_new_session=True, **pipes)
+
+
+@posix
+def test_an_interrupted_run_finishes_its_output_and_logs_nothing(repo):
+    script = "import time\ntry: print('up'); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); print('bye')"
+    with start_run(repo, script) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=60)[0] == b"bye\n"
+    assert (process.returncode, labbook(repo, "export").stdout) == (130, "")
+
+
+@posix
+def test_run_outlives_its_reader(repo):
+    with start_run(repo, "print('line\\n' * 200_000)") as process:
+        process.stdout.close()
+        assert b"(success)" in process.stderr.read()
+    assert process.returncode == 0
+
+
+def test_errors_name_what_was_typed(repo):
+    for arguments, start in (
+        (("trial", "db.py", "", "-o", "failure"), "CHANGE is empty"),
+        (("trial", "db.py", "Raise it", "-o", "failure", "--after", "7"), "--after #7 is unknown"),
+        (("recall", "pool", "--kind", "pool"), "--kind should be"),
+        (("show", "abc"), "ID must be"),
+        (("fact", "port"), "Give a VALUE"),
+    ):
+        assert f"Error: {start}" in labbook(repo, *arguments, check=False).stderr
+
+
+def on_a_terminal(repo, *arguments):
+    ours, theirs = os.openpty()
+    env = {**os.environ, "PAGER": "sed s/^/paged:/", "LINES": "30", "TERM": "xterm"}
+    with subprocess.Popen([*LABBOOK, *arguments], cwd=repo, env=env, stdin=theirs, stdout=theirs):
+        os.close(theirs)
+        output = b""
+        with suppress(OSError):  # How Linux says that the other end has closed.
+            while chunk := os.read(ours, 65_536):
+                output += chunk
+    os.close(ours)
+    return output.decode()
+
+
+@posix
+def test_a_terminal_gets_a_pager_and_no_stored_escapes(repo):
+    write(repo, {"src/title.py": 'def retitle():\n    return "\x1b]0;title"\n'})
+    found = on_a_terminal(repo, "search", "retitle", "-n", "1")
+    assert "0;title" in found
+    assert "\x1b]" not in found
+    assert "paged:" not in found
+    notes = Notes()
+    for number in range(40):
+        notes.trial(0, f"Attempt {number}")
+    notes.share(repo)
+    log = on_a_terminal(repo, "log")
+    assert log.startswith("paged:")
+    assert "Attempt 39" in log
+    assert "#active-work" not in log
 
 
 def test_completion(repo):
     assert "_LABBOOK_COMPLETE" in labbook(repo, "completion", "bash").stdout
-    words = {"_LABBOOK_COMPLETE": "bash_complete", "COMP_WORDS": "labbook bri", "COMP_CWORD": "1"}
-    assert "briefing" in labbook(repo, env={**os.environ, **words}).stdout
+    for typed, offered in (
+        ("bri", "plain,briefing"),
+        ("check sr", "file,sr"),
+        ("trial a b -o f", "plain,failure"),
+        ("--project sr", "dir,sr"),
+    ):
+        words = {"COMP_WORDS": f"labbook {typed}", "COMP_CWORD": str(len(typed.split()))}
+        env = {**os.environ, "_LABBOOK_COMPLETE": "bash_complete", **words}
+        assert labbook(repo, env=env).stdout.split() == [offered]
 
 
 def test_the_api(repo):

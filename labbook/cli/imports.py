@@ -15,7 +15,10 @@ from labbook.cli.memory import import_
 @click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, resolve_path=True))
 @json_option
 def import_labbook(folder: str | None, as_json: bool) -> None:
-    """Import the claude-labbook store of this project, or of the one in FOLDER."""
+    """Import a claude-labbook store.
+
+    FOLDER is the project that has it. Default: this one.
+    """
     _report(call("import_labbook", folder=folder), as_json)
 
 
@@ -30,7 +33,7 @@ def import_git(as_json: bool) -> None:
 @click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, resolve_path=True))
 @json_option
 def import_transcripts(folder: str | None, as_json: bool) -> None:
-    """Turn Claude Code's past conversations in this project into private episodes.
+    """Turn Claude Code's conversations here into private episodes.
 
     FOLDER holds the transcripts. Default: CLAUDE_CONFIG_DIR, else ~/.claude.
     """

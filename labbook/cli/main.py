@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -13,8 +14,21 @@ from labbook.cli import doctor, imports, install, memory, read, run, service, se
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 
+_TOPICS: dict[str, tuple[click.Command, ...]] = {
+    "Read": (*read.COMMANDS, ui.ui),
+    "Record": (run.run, *write.COMMANDS),
+    "Share and erase": memory.COMMANDS,
+    "Set up": (*setup.COMMANDS, install.install, setup.completion, doctor.doctor),
+    "Service": service.COMMANDS,
+}
+
 
 class _Labbook(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for topic, commands in _TOPICS.items():
+            with formatter.section(topic):
+                formatter.write_dl([(f"{each.name:<10}", each.get_short_help_str(200)) for each in commands])
+
     def invoke(self, context: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
@@ -42,31 +56,12 @@ def cli(context: click.Context) -> None:
             context.invoke(service.mcp)
 
 
-@cli.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-def completion(shell: str) -> None:
-    """Print the script that completes labbook's commands in a shell."""
-    from click.shell_completion import shell_complete
-
-    shell_complete(cli, {}, "labbook", "_LABBOOK_COMPLETE", f"{shell}_source")
-
-
 def _accept_project(command: click.Command) -> None:
     command.params.append(project_option())
     for each in getattr(command, "commands", {}).values():
         _accept_project(each)
 
 
-for _command in (
-    *read.COMMANDS,
-    *write.COMMANDS,
-    run.run,
-    ui.ui,
-    *memory.COMMANDS,
-    *service.COMMANDS,
-    *setup.COMMANDS,
-    doctor.doctor,
-    install.install,
-):
+for _command in chain.from_iterable(_TOPICS.values()):
     cli.add_command(_command)
 _accept_project(cli)

@@ -20,17 +20,34 @@ def show(result: Any, as_json: bool, *, markdown: bool = False) -> None:
     if as_json:
         echo_json(result)
     elif markdown and sys.stdout.isatty():
-        from rich.console import Console
-        from rich.markdown import Markdown
-
-        Console().print(Markdown(result["text"], hyperlinks=False, code_theme="ansi_dark"))
+        _show_markdown(result["text"])
     else:
         show_lines(result["text"] if "text" in result else result["message"])
 
 
+def _harmless(text: str) -> str:
+    """Stored text and source files must not be able to drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))
+
+
+def _show_markdown(text: str) -> None:
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    # A terminal cannot follow the log's links to its own headings.
+    text = re.sub(r"(?m)^\*\*Contents:\*\* \[.*", "", _harmless(text), count=1)
+    console = Console()
+    with console.capture() as captured:
+        console.print(Markdown(text, hyperlinks=False, code_theme="ansi_dark"))
+    # What matters most comes first, and would scroll away.
+    if captured.get().count("\n") > console.height:
+        click.echo_via_pager(captured.get())
+    else:
+        click.echo(captured.get(), nl=False)
+
+
 def show_lines(text: str) -> None:
-    # Stored text must not be able to drive the terminal; click drops our own styles in a pipe.
-    for line in re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text).split("\n"):
+    for line in _harmless(text).split("\n"):  # click drops our own styles in a pipe.
         word, colon, rest = line.partition(":")
         if colon and word in _VERDICTS:
             click.echo(click.style(word, fg=_VERDICTS[word], bold=True) + colon + rest)

@@ -8,18 +8,28 @@ from typing import Any
 
 import click
 
-from labbook.cli.common import call, call_slowly, echo_json, from_here, json_option, project
+from labbook.cli.common import (
+    call,
+    call_slowly,
+    complete_from,
+    complete_path,
+    echo_json,
+    from_here,
+    json_option,
+    project,
+)
 from labbook.cli.output import show, show_lines
+from labbook.cli.write import NOTE_KINDS
 from labbook.errors import InputError, LabbookError
 
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Include closed sessions.")
-@click.option("--session", metavar="ID", help="Show only this session, in full.")
+@click.option("--session", "session_id", metavar="ID", help="Show only this session, in full.")
 @json_option
-def briefing(everything: bool, session: str | None, as_json: bool) -> None:
+def briefing(everything: bool, session_id: str | None, as_json: bool) -> None:
     """Print what the agent is told at the start of a conversation."""
-    show(call("get_briefing", include_resolved=everything, session_id=session), as_json)
+    show(call("get_briefing", include_resolved=everything, session_id=session_id), as_json)
 
 
 @click.command()
@@ -32,11 +42,14 @@ def log(everything: bool, write: bool, as_json: bool) -> None:
     """Print the experiment log."""
     if write and everything:
         raise click.UsageError("--all holds private records, so it cannot be written. Use one of the two.")
-    show(call("write_log") if write else call("read_log", everything=everything), as_json, markdown=not write)
+    if write:
+        show(call("write_log"), as_json)
+    else:
+        show(call("read_log", everything=everything), as_json, markdown=True)
 
 
 @click.command()
-@click.argument("component", required=False)
+@click.argument("component", required=False, shell_complete=complete_path)
 @click.argument("change", nargs=-1)
 @click.option(
     "--staged", is_flag=True, help="Look for a dead end in the staged diff, and exit 1 on finding one."
@@ -59,8 +72,11 @@ def check(
     except LabbookError as error:  # As a pre-commit hook, a fault of ours must not stop the commit.
         click.echo(f"labbook could not check the staged changes: {error}", err=True)
         return
-    show(result, as_json)
-    if result["verdict"] == "REPEAT":
+    repeat = result["verdict"] == "REPEAT"
+    # Git sets this for a hook, which should not add a line to every commit.
+    if repeat or as_json or "GIT_INDEX_FILE" not in os.environ:
+        show(result, as_json)
+    if repeat:
         raise SystemExit(1)
 
 
@@ -87,7 +103,7 @@ def _staged_diff() -> str:
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option("--language", help="Only files in this language.")
-@click.option("--path", help="Only files under this path.")
+@click.option("--path", shell_complete=complete_path, help="Only files under this path.")
 @click.option("-n", "--limit", type=int, default=10, show_default=True, help="How many hits.")
 @json_option
 def search(query: tuple[str, ...], language: str | None, path: str | None, limit: int, as_json: bool) -> None:
@@ -102,7 +118,13 @@ def search(query: tuple[str, ...], language: str | None, path: str | None, limit
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--kind", "kinds", multiple=True, help="Only this kind: trial, decision, todo and so on.")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    shell_complete=complete_from("trial", "decision", "fact", "session", "episode", *NOTE_KINDS),
+    help="Only this kind: trial, decision, todo and so on.",
+)
 @click.option("--tag", help="Only notes with this tag.")
 @click.option("-n", "--limit", type=int, default=10, show_default=True, help="How many hits.")
 @json_option
@@ -119,7 +141,7 @@ def recall(
 
 
 @click.command()
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_path)
 @click.option("--force", is_flag=True, help="Redo unchanged files too.")
 @click.option("--max-file-size-kb", type=int, default=100, show_default=True, help="Skip larger files.")
 @json_option

@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import click
 
-from labbook.cli.common import call, from_here
+from labbook.cli.common import call, complete_path, from_here
 from labbook.cli.write import private_option, session_option
 
 _OUTPUT_KEPT = 200_000
+_TEST_FILE = re.compile(r"(?i:(?<![a-z])(conftest|tests?|specs?)(?![a-z]))|[a-z]Tests?\b")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("-m", "--message", required=True, help="What you changed.")
-@click.option("-c", "--component", help="Default: the uncommitted file that was changed last, tests aside.")
+@click.option(
+    "-c",
+    "--component",
+    shell_complete=complete_path,
+    help="Default: the uncommitted file that was changed last, tests aside.",
+)
 @click.option("--lesson", help="What the next attempt should know.")
 @session_option
 @private_option
-@click.argument("command", nargs=-1, required=True)
+@click.argument("command", nargs=-1, required=True, shell_complete=complete_path)
 def run(
     message: str,
     component: str | None,
@@ -33,8 +43,11 @@ def run(
     """Run a command, and log a trial with its outcome, error and edit. Exits as the command does."""
     from labbook.capture.outcomes import read_run
 
-    underway = call("underway")
-    changed = sorted(underway["changed_files"], key=lambda path: "test" in path.lower())
+    # The command may take an hour, so what would keep its trial from being logged is refused first.
+    if not message.strip():
+        raise click.UsageError("--message is empty; say what you changed.")
+    underway = call("underway", session_id=session_id)
+    changed = sorted(underway["changed_files"], key=lambda path: bool(_TEST_FILE.search(path)))
     if not component and not changed:
         raise click.UsageError("No file has uncommitted changes. Name what you changed with --component.")
     code, output = _execute(command)
@@ -53,7 +66,7 @@ def run(
         outcome="failure" if failed else "success",
         error_summary=error if failed else "",
         key_learning=lesson,
-        session_id=session_id or underway["session_id"],
+        session_id=underway["session_id"],
         private=private,
     )
     click.echo(logged["message"], err=True)
@@ -62,17 +75,30 @@ def run(
 
 def _execute(command: tuple[str, ...]) -> tuple[int, str]:
     """Show the output as it comes, and return the status as a shell would, with the output's end."""
+    # Windows finds `npm.cmd` only by its full name.
+    program = (os.name == "nt" and shutil.which(command[0])) or command[0]
     try:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        process = subprocess.Popen((program, *command[1:]), stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except OSError as error:
-        click.echo(f"Cannot run {command[0]}: {error.strerror}.", err=True)
+        hint = " For a shell line, use: -- sh -c '…'" if " " in program else ""
+        click.echo(f"Cannot run {program}: {error.strerror}.{hint}", err=True)
         return 127, ""
+    # Ctrl-C reaches the command too, which may have cleaning up to do and a summary to print.
+    interrupts: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     kept = b""
-    with process:
-        while process.stdout and (chunk := os.read(process.stdout.fileno(), 65_536)):
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
-            kept = (kept + chunk)[-_OUTPUT_KEPT:]
-    return 128 - process.returncode if process.returncode < 0 else process.returncode, kept.decode(
-        "utf-8", "replace"
-    )
+    try:
+        with process:
+            while process.stdout and (chunk := os.read(process.stdout.fileno(), 65_536)):
+                _relay(chunk)
+                kept = (kept + chunk)[-_OUTPUT_KEPT:]
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    code = -interrupts[0] if interrupts else process.returncode
+    return (128 - code if code < 0 else code), kept.decode("utf-8", "replace")
+
+
+def _relay(chunk: bytes) -> None:
+    with suppress(BrokenPipeError):  # After `| head` has left, the trial still has an outcome.
+        while chunk:
+            chunk = chunk[os.write(sys.stdout.fileno(), chunk) :]

@@ -1,4 +1,4 @@
-"""`labbook init` and `labbook uninstall`."""
+"""Commands that set up editors and shells."""
 
 from __future__ import annotations
 
@@ -63,6 +63,16 @@ def uninstall(chosen: tuple[str, ...], dry_run: bool) -> None:
         plan.remove(client)
     _carry_out(plan, dry_run, "Nothing to remove.", removing=True)
     click.echo(f"The memory is kept, in {found.store} and the experiment log.")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes labbook's commands in a shell."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "labbook", "_LABBOOK_COMPLETE", f"{shell}_source")
 
 
 def _carry_out(plan: Plan, dry_run: bool, otherwise: str, *, removing: bool = False) -> bool:

@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
-from labbook.cli.common import call, from_here, json_option
+from labbook.cli.common import call, complete_from, complete_path, from_here, json_option
 from labbook.cli.output import show
+
+NOTE_KINDS = ("knowledge", "question", "resolved", "todo", "skill")
 
 private_option = click.option("--private", is_flag=True, help="Keep it out of the committed log.")
 session_option = click.option(
@@ -47,9 +49,15 @@ def resolve(as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("component")
+@click.argument("component", shell_complete=complete_path)
 @click.argument("change_description", metavar="CHANGE")
-@click.option("-o", "--outcome", required=True, help="success, failure, partial or reverted.")
+@click.option(
+    "-o",
+    "--outcome",
+    required=True,
+    shell_complete=complete_from("success", "failure", "partial", "reverted"),
+    help="success, failure, partial or reverted.",
+)
 @click.option("--why", "rationale", help="Why you expected it to work.")
 @click.option("--error", "error_summary", help="The error, in a line.")
 @click.option("--lesson", "key_learning", help="What the next attempt should know.")
@@ -66,7 +74,9 @@ def trial(component: str, session_id: str | None, as_json: bool, **arguments: An
 @click.command()
 @click.argument("decision")
 @click.option("--why", "rationale", required=True, help="The reason.")
-@click.option("-c", "--component", help="Where it applies. Default: the whole project.")
+@click.option(
+    "-c", "--component", shell_complete=complete_path, help="Where it applies. Default: the whole project."
+)
 @click.option("--supersedes", "supersedes_id", metavar="ID", help="The decision that this one replaces.")
 @click.option("--session", "session_id", metavar="ID", help="The session that it was made in.")
 @private_option
@@ -79,22 +89,40 @@ def decision(component: str | None, as_json: bool, **arguments: Any) -> None:
 @click.command()
 @click.argument("key")
 @click.argument("value", required=False)
-@click.option("--category", help="cli, paths, api, ports, credentials_ref or general.")
+@click.option(
+    "--category",
+    shell_complete=complete_from("cli", "paths", "api", "ports", "credentials_ref", "general"),
+    help="cli, paths, api, ports, credentials_ref or general.",
+)
 @click.option("--remove", is_flag=True, help="Remove the fact.")
 @private_option
 @json_option
 def fact(as_json: bool, **arguments: Any) -> None:
     """Record a command, port or path."""
+    if arguments["value"] is None and not arguments["remove"]:
+        raise click.UsageError("Give a VALUE, or --remove.")
     show(call("log_env_fact", **arguments), as_json)
 
 
 @click.command()
 @click.argument("text")
 @click.option(
-    "-k", "--kind", default="knowledge", show_default=True, help="Or question, resolved, todo, skill."
+    "-k",
+    "--kind",
+    default="knowledge",
+    shell_complete=complete_from(*NOTE_KINDS),
+    show_default=True,
+    help="Or question, resolved, todo, skill.",
 )
 @click.option("-t", "--tag", "tags", multiple=True, help="A tag; may be repeated.")
-@click.option("-c", "--component", "components", multiple=True, help="What it is about; may be repeated.")
+@click.option(
+    "-c",
+    "--component",
+    "components",
+    multiple=True,
+    shell_complete=complete_path,
+    help="What it is about; may be repeated.",
+)
 @click.option("--priority", type=int, help="1 (the most urgent) to 3.")
 @click.option("--branch", help="Where a todo is to be done.")
 @click.option("--trigger", help="When a skill applies.")
@@ -108,7 +136,11 @@ def note(components: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
 @click.command()
 @click.argument("id", metavar="ID")
-@click.option("--status", help="open, in_progress, blocked, done, resolved or dismissed.")
+@click.option(
+    "--status",
+    shell_complete=complete_from("open", "in_progress", "blocked", "done", "resolved", "dismissed"),
+    help="open, in_progress, blocked, done, resolved or dismissed.",
+)
 @click.option("--priority", type=int, help="1 (the most urgent) to 3.")
 @click.option("--text", help="A note's new text.")
 @click.option("--improve", help="An improvement to add to a skill.")

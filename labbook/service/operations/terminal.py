@@ -24,8 +24,8 @@ class Shown:
 
 @dataclass(frozen=True)
 class Underway:
-    session_id: int  # this clone's latest active session on this branch, or 0
-    changed_files: list[str]  # uncommitted, the latest change first
+    session_id: int  # the one named, else this clone's latest active session on this branch, or 0
+    changed_files: list[str]  # uncommitted, the latest change first and deleted ones last
 
 
 @operation(read_only=True)
@@ -58,7 +58,7 @@ def show(context: Context, record_id: Id) -> list[Shown]:
 
 
 @operation(read_only=True)
-def underway(context: Context) -> Underway:
+def underway(context: Context, session_id: Id = 0) -> Underway:
     """Each command is a new caller, so the terminal carries on where this clone left off."""
     memory, tree = context.memory, context.tree
     own = [work for work in memory.sessions() if work.session and work.session.key in memory.own]
@@ -67,11 +67,14 @@ def underway(context: Context) -> Underway:
         for work in own
         if work.status == "active" and work.session and work.session.branch == tree.git.head().branch
     ]
-    latest = max(here, key=lambda work: work.last_tick, default=None)
-    files = [path for path in tree.dirty()[:1000] if tree.text(path, redacted=False) is not None]
-    return Underway(
-        latest.id if latest else 0, sorted(files, key=lambda path: -os.path.getmtime(tree.root / path))
+    latest = (
+        context.work(session_id) if session_id else max(here, key=lambda work: work.last_tick, default=None)
     )
+    dirty = tree.dirty()[:1000]
+    files = [path for path in dirty if tree.text(path, redacted=False) is not None]
+    files.sort(key=lambda path: -os.path.getmtime(tree.root / path))
+    deleted = [path for path in dirty if not os.path.lexists(tree.root / path)]
+    return Underway(latest.id if latest else 0, files + deleted)
 
 
 @operation(read_only=True)
