@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.benchmarks import lookup, recall, search, speed
+from tests.benchmarks import lookup, person, recall, search, speed
 
 PARTS = {
     "recall": recall.run,
@@ -14,6 +14,7 @@ PARTS = {
     "memory": speed.memory,
     "search": search.quality,
     "scan": search.scans,
+    "person": person.run,
 }
 NEED_CORPORA = {"search", "scan"}
 BASELINE = [sys.executable, str(Path(__file__).resolve().with_name("baseline_search.py"))]
