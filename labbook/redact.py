@@ -207,6 +207,7 @@ def _is_other_pass(found: re.Match[str], name: int) -> bool:
 def _is_literal(name: str, sign: str, raw: str, value: str, after: str) -> bool:
     """Whether the rest of the line shows that what could be a name, a type or a call is none."""
     quoted, bare = raw[-1] in "\"'", raw.strip("`").removesuffix(".") == value
+    bare = bare or (sign == "=" and name.isupper() and raw == f"{value};")
     if name == "KEY" or not (quoted or bare):
         return False
     shell = sign == "=" and name.isupper() and not after.lstrip().startswith((",", ")"))
@@ -219,7 +220,7 @@ def _is_literal(name: str, sign: str, raw: str, value: str, after: str) -> bool:
         return (shell or "pass" in name.lower()) and _is_broken_call(value, after)
     if re.match(_CODE, value):
         return shell and not re.match(_SOURCE, value)
-    ends_line = not after.strip() or after.lstrip().startswith("#")
+    ends_line = not after.strip() or after.lstrip().startswith(("#", "`"))
     return ":" in sign and "=" not in sign and sign[-1] in " \t" and ends_line and _is_made_up(name, value)
 
 

@@ -151,6 +151,8 @@ def test_what_is_no_secret_survives(text):
         ("password: §", "p[ss1word"),
         ("DB_PASSWORD=§ make run", "p(ss)1word"),
         ("API_KEY=§", "abc.def"),
+        ("export API_KEY=§; make", "abc.def"),
+        ("Put `password: §` in the file", "hunter"),
         ("| password | § |", "hunter"),
         ("| user | app |\n| **DB password** | `§` |", "hunter"),
         ("| API_KEY | § | staging |", RANDOM),
