@@ -12,6 +12,7 @@ from labbook.capture.shape import Shape, shape_of
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
 _TEST_FILE = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:[._]\d+)*")
 _QUOTED = 100
 # A tweak to one line of a long hunk is work going on; a third of it gone is another approach.
 _REPLACED_FROM = 1 / 3
@@ -100,6 +101,25 @@ def describe(changes: Sequence[Change]) -> str:
     more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
     text = "; ".join(change.summary for change in changes[:3]) + more
     return text[0].upper() + text[1:]
+
+
+def names_another_value(told: str, changes: Sequence[Change]) -> bool:
+    """Whether these changes set numbers, and a description speaks of other ones."""
+    before: set[str] = set()
+    after: set[str] = set()
+    for change in changes:
+        old, _, new = change.summary.partition("` with `")
+        if not new or _NUMBER.sub("", old.removeprefix("replace `")) != _NUMBER.sub("", new[:-1]):
+            return False
+        before.update(_NUMBER.findall(old))
+        after.update(_NUMBER.findall(new))
+    named, set_to = _digits(_NUMBER.findall(told)), _digits(after - before)
+    return bool(set_to and named - _digits(before)) and not named & set_to
+
+
+def _digits(numbers: Iterable[str]) -> set[str]:
+    """Without the zeros that differ between units, as in 60 s and 60_000 ms."""
+    return {re.sub(r"\D", "", each).strip("0") for each in numbers}
 
 
 def fingerprint_of(changes: Iterable[Change]) -> dict[str, list[str]]:

@@ -11,7 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from labbook.capture.attempts import Attempt, describe, fingerprint_of, is_test, says_nothing_of
+from labbook.capture.attempts import (
+    Attempt,
+    describe,
+    fingerprint_of,
+    is_test,
+    names_another_value,
+    says_nothing_of,
+)
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
 from labbook.service.actions import ActionLog
@@ -178,6 +185,8 @@ class Capture:
             if not each.adopted
             and each.at > time.time() - _ADOPTABLE_SECONDS
             and (failed or not each.trial_id)
+            # Adopting a dead end hides it, so a trial of another value must not.
+            and not (each.trial_id and names_another_value(change, each.changes))
         ]
         if not recent:
             return None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from labbook.notebook.entries import line_of
 from labbook.service.context import Context
 from labbook.service.salience import USE
-from labbook.store.records import Decision, Record, Session
+from labbook.store.records import Decision, Episode, Record, Session, Trial
 
 _MOST = 3
 _CONFIDENT = 0.4
@@ -25,15 +25,25 @@ def reminders(context: Context, prompt: str, known: Callable[[str], bool]) -> di
     with context.locked():
         memory, query, by_meaning = context.memory, context.clean(prompt), searches.embedder.ready()
 
-        def best(wanted: Callable[[Record], bool], floor: float) -> list[Record]:
-            hits = searches.finder.find(memory, query, wanted, _MOST, by_meaning)[:_MOST]
-            return [hit.record for hit in hits if hit.confidence >= floor and not known(hit.record.key)]
+        def best(wanted: Callable[[Record], bool], floor: float, most: int) -> list[Record]:
+            hits = searches.finder.find(memory, query, wanted, most, by_meaning)[:most] if most else []
+            return [hit.record for hit in hits if hit.confidence >= floor]
 
-        found = (
-            best(lambda each: isinstance(each, Decision) and memory.standing(each), _TOUCHES)
-            if memory.decisions
-            else []
-        )
-        found += best(lambda each: not isinstance(each, Decision | Session), _CONFIDENT)
+        def binds(record: Record) -> bool:
+            return isinstance(record, Decision) and memory.standing(record)
+
+        def warns(record: Record) -> bool:
+            return isinstance(record, Trial) and record.failed and not memory.overturned_by(record)
+
+        def informs(record: Record) -> bool:
+            return not isinstance(record, Decision | Session | Episode) and not warns(record)
+
+        # Earlier prompts resemble this one more than any failure does, so likeness alone cannot share the room.
+        matches = best(warns, _CONFIDENT, _MOST) if memory.failures else []
+        matches += best(informs, _CONFIDENT, _MOST - len(matches))
+        if memory.episodes and len(matches) < _MOST:
+            matches += best(lambda each: isinstance(each, Episode), _CONFIDENT, 1)
+        decisions = best(binds, _TOUCHES, _MOST) if memory.decisions else []
+        found = [each for each in (*decisions, *matches) if not known(each.key)]
         context.lab.salience.raise_by(USE, found)
         return {each.key: line_of(each, memory, 160) for each in found}

@@ -129,6 +129,13 @@ def test_a_trivial_line_has_no_fingerprint(line):
     assert not fingerprint(shape_of("a.py", CODE), shape_of("a.py", f"{line}\n{CODE}"))
 
 
+def test_the_normalization_is_part_of_the_stored_format():
+    hunks = fingerprint(shape_of("a.py", CODE), shape_of("a.py", FAILED))
+    assert [each.encode() for each in hunks] == [
+        "1.1.12.e45e28b3b4fb7a6fb4fb7a6fccb082065a9b87aa10ec0c56eb331aa3eb331aa30158463ff53b922fb44dcde6"
+    ]
+
+
 def test_the_encoding_fits_the_schema():
     schema = (Path(__file__).parents[2] / "schema" / "record.schema.json").read_text(encoding="utf-8")
     pattern = json.loads(re.search(r'"\^[^"]*\{88\}\$"', schema)[0])

@@ -108,6 +108,13 @@ def test_log_trial_adopts_the_attempt_before_or_after_the_undo(claude, lab):
     assert f"#{second}" in claude.edit("client.py", "retries = 3", "retries = 10")
 
 
+@pytest.mark.parametrize(("value", "kept"), [("120 seconds", 2), ("60000 ms", 1), ("a minute", 1)])
+def test_a_trial_of_another_value_does_not_hide_a_dead_end(claude, lab, value, kept):
+    claude.dead_end(*RAISE)
+    lab.trial("client.py", f"Raise the timeout from 5 to {value}")
+    assert lab.memory_status()["records"]["trial"] == kept
+
+
 def test_secrets_and_whole_files_are_never_staged(cold):
     store = cold.root / ".git" / "labbook"
     write(cold.root, {".env": "COLOUR=turquoise\n"})

@@ -1,6 +1,7 @@
 """What the hooks say unasked."""
 
 from tests.driver import eventually, labbook, status
+from tests.episodes.conftest import HOUR, prompt, stage
 
 
 def test_briefing_at_start_after_compaction_and_for_subagents(claude, lab, monkeypatch):
@@ -40,3 +41,15 @@ def test_a_prompt_recalls_what_it_is_about_and_nothing_else(claude, lab):
     assert f"#{failure}" in said
     assert f"#{decision['decision_id']}" in said
     assert claude.context("UserPromptSubmit", prompt=prompt) == ""
+
+
+def test_a_failure_is_not_crowded_out_by_like_prompts_or_successes(claude, lab):
+    asked = "Raise the request timeout in client.py"
+    failure = lab.trial(
+        "client.py", "Raise the request timeout to 120 seconds", error_summary="Gateway closed"
+    )
+    for number in range(6):
+        lab.trial("client.py", f"{asked} for host {number}", "success")
+        stage(claude.root, prompt(f"{asked}, please ({number})"), ago=(9 - number) * HOUR)
+    assert f"#{failure}" in lab.memory_context(query=asked)
+    assert f"#{failure}" in claude.context("UserPromptSubmit", prompt=asked)

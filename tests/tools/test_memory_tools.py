@@ -5,9 +5,11 @@ import time
 
 import pytest
 
+from labbook.errors import LabbookError
 from labbook.service.salience import REINFORCEMENT, Salience
 from labbook.store.records import Flag, Note, make
 from tests.driver import LABBOOK, ToolFailed, commit, everything_written, git, labbook
+from tests.episodes.conftest import configure
 
 STAMP = {"at": "2026-01-01T00:00:00.000Z", "tick": 1, "clone": "ab", "private": True}
 
@@ -84,6 +86,21 @@ def test_only_an_explicit_answer_retires_or_adopts_a_decision(repo, direct):
     assert "Never mock" in lab.get_briefing()
     assert f"(superseded by #{newer})" in lab.memory_decisions()
     assert b"Never mock" not in (repo / ".claude/experiment_log.jsonl").read_bytes()
+
+
+def test_a_filter_never_passes_for_an_empty_memory(repo, direct, tmp_path):
+    (tmp_path / "no model").mkdir()
+    configure(model=str(tmp_path / "no model"))
+    lab = direct(repo)
+    undone = lab.trial("src/db.py", "Raise the pool size", "reverted")
+    lab.log_decision(decision="Never raise a limit", rationale="x")
+    [hit] = lab.memory_search(query="pool size", status=" Failed")
+    assert hit["id"] == undone
+    assert "keyword only" in hit["more"]
+    with pytest.raises(LabbookError, match="one of success, failure"):
+        lab.memory_search(query="pool size", status="broken")
+    assert lab.memory_recent(kinds="todo") == "No todo is recorded."
+    assert "Without component: 1 more" in lab.memory_decisions(component="src/db.py")
 
 
 def test_salience_orders_equals_but_never_hides_a_failure(repo, direct):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -25,7 +25,7 @@ from labbook.service.context import Context
 from labbook.service.operation import Prose, operation
 from labbook.service.operations.listing import Listed, marked, within_budget
 from labbook.service.salience import USE
-from labbook.store.records import Decision, Fact, Note, Record, Status
+from labbook.store.records import FAILED, Decision, Fact, Note, Record, Status, Trial
 
 Kind = Literal[
     "trial", "decision", "fact", "session", "episode", "knowledge", "question", "resolved", "todo", "skill"
@@ -36,6 +36,12 @@ Limit = Annotated[int, Field(ge=1, le=200)]
 _BUDGET = 8_000
 _MODEL_PATIENCE = 10.0
 _USED_FROM = 0.5
+_MOST_FLAGS = 5
+_STATES = (
+    *("success", "failure", "partial", "reverted", "active", "paused", "abandoned"),
+    *("open", "in_progress", "blocked", "done", "resolved", "suggested", "confirmed"),
+)
+_BY_KEYWORD = "Matched by keyword only, as the model is not there yet."
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def memory_search(
     kinds: Kinds = None,
     tag: Name = "",
     component: Name = "",
-    status: Annotated[Name, about("A note's status or a trial's outcome")] = "",
+    status: Annotated[Name, CHOICE, about("A note's status or a trial's outcome")] = "",
     since: Annotated[Name, about("YYYY-MM-DD")] = "",
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.05,
     limit: Limit = 10,
@@ -84,6 +90,10 @@ def memory_search(
     """Search everything remembered: trials, decisions, notes, facts and past conversations. confidence
     runs from 0 to 1 whatever the other hits: from 0.8 a near match, under 0.3 a guess."""
     first_day = _day(since, "since") if since.strip() else ""
+    # An empty answer to a misspelt filter would read as "nothing was tried".
+    if status and status not in _STATES:
+        raise InputError(f"status should be one of {', '.join(_STATES)}, not {status!r:.40}.")
+    states = FAILED if status == "failure" else (status,)
     by_meaning = _model_is_ready(context)
     with context.locked():
         on_component = _on_component(context, component)
@@ -91,7 +101,7 @@ def memory_search(
         def wanted(record: Record) -> bool:
             tags = [each.lower() for each in record.tags] if isinstance(record, Note) else []
             state = getattr(record, "outcome", "") or getattr(record, "status", "")
-            labelled = tag.strip().lower() in ("", *tags) and status.strip().lower() in ("", state)
+            labelled = tag.strip().lower() in ("", *tags) and (not status or state in states)
             return (
                 (not kinds or kind_of(record) in kinds)
                 and labelled
@@ -103,7 +113,10 @@ def memory_search(
             _found(context, *each)
             for each in _search(context, query, wanted, limit, min_confidence, by_meaning)
         ]
-        return marked(within_budget(found, 2 * _BUDGET), len(found), lambda: "narrow the search")
+        kept = marked(within_budget(found, 2 * _BUDGET), len(found), lambda: "narrow the search")
+    if kept and not by_meaning:
+        kept[-1] = replace(kept[-1], more=f"{_BY_KEYWORD} {kept[-1].more}".strip())
+    return kept
 
 
 @operation(tools="all", read_only=True, locks_itself=True)
@@ -115,17 +128,20 @@ def memory_context(context: Context, query: Annotated[FilledText, about("The tas
         memory = context.memory
         groups: dict[str, Callable[[Record], bool]] = {
             "Standing decisions": lambda each: isinstance(each, Decision) and memory.standing(each),
-            "Trials": lambda each: each.kind == "trial",
+            "Failures": lambda each: isinstance(each, Trial) and each.failed,
+            "Other trials": lambda each: isinstance(each, Trial) and not each.failed,
             "Notes and facts": lambda each: isinstance(each, Note | Fact),
             "Earlier work": lambda each: kind_of(each) in ("episode", "session"),
         }
         lines = []
         for title, wanted in groups.items():
             hits = _search(context, query, wanted, 5, 0.12, by_meaning)
-            if shown := fitting((line_of(record, memory, 200) for record, _ in hits), _BUDGET // 4 - 100, 1):
+            room = _BUDGET // len(groups) - 100
+            if shown := fitting((line_of(record, memory, 200) for record, _ in hits), room, 1):
                 lines += ["", f"## {title}", *dict.fromkeys(shown)]
+                lines += ["(and more)"] if len(shown) < len(hits) else []
     if not by_meaning:
-        lines.append("Matched by keyword only, as the model is not there yet.")
+        lines.append(_BY_KEYWORD)
     found = any(line.startswith("## ") for line in lines)
     opening = f"{FRAME} memory_search finds more." if found else "Nothing in memory is clearly about this."
     return Prose("\n".join((opening, *lines)))
@@ -161,7 +177,8 @@ def memory_recent(
         each for each in latest if not isinstance(each, Status) and is_current(each, memory) and text_of(each)
     ]
     lines = [line_of(each, memory, 160) for each in islice(listed, offset, offset + limit)]
-    title = "The latest records, newest first." if listed else "Nothing has been recorded yet."
+    nothing = f"No {' or '.join(kinds)} is recorded." if kinds else "Nothing has been recorded yet."
+    title = "The latest records, newest first." if listed else nothing
     if (going_on := context.lab.episodes.still_open()) and (not kinds or "episode" in kinds):
         named = ", ".join(f"#{number}" for number in islice(going_on, 10))
         title += f" Episodes still open: {named} (day=today shows their actions)."
@@ -184,7 +201,14 @@ def memory_decisions(
         lines.append(f"- {each.at[:10]} {line[2:]}")
     flags = len(lines) - len(decided[offset : offset + 200])
     title = "Decisions, newest first." if decided else "No decision has been recorded."
-    return _page("\n".join((title, *lines[: min(flags, 5)])), lines[flags:], offset, len(decided))
+    if component.strip():
+        others = len(memory.decisions) + len(suggested) - len(decided)
+        title = title if decided else f"No decision names {plain(component, 80)}."
+        title += f" Without component: {others:,} more, which may apply here too." if others else ""
+    asked = lines[: min(flags, _MOST_FLAGS)]
+    if flags > _MOST_FLAGS:
+        asked.append(f"({count(flags - _MOST_FLAGS, 'more flag')}: shown once these are answered)")
+    return _page("\n".join((title, *asked)), lines[flags:], offset, len(decided))
 
 
 @operation(tools="all", read_only=True)
