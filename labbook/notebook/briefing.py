@@ -172,10 +172,10 @@ def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, 
 
 def _failures_outside(shown: Sequence[_Shown], memory: Memory, works: Sequence[Work]) -> Iterator[Trial]:
     inside = {each.work.id for each in shown}
-    latest = [
-        trial for work in works if work.id not in inside for trial in work.failures[-_EARLIER_FAILURES:]
-    ]
-    ranked = heapq.nlargest(4 * _EARLIER_FAILURES, latest, key=lambda trial: trial.tick)
+    outside = [work for work in works if work.failures and work.id not in inside]
+    recent = sorted(outside, key=lambda work: work.failures[-1].tick)[-4 * _EARLIER_FAILURES :]
+    latest = [trial for work in recent for trial in work.failures[-_EARLIER_FAILURES:]]
+    ranked = sorted(latest, key=lambda trial: -trial.tick)
     return (trial for trial in ranked if not memory.overturned_by(trial))
 
 

@@ -38,6 +38,7 @@ class Context:
         self.session_id = session_id  # the caller's latest, which its door remembers
         self.notes: list[str] = []
         self.request = request
+        self.read_only = False
         self._caught_up = False
 
     @contextmanager
@@ -82,6 +83,9 @@ class Context:
 
     def message(self, text: str) -> str:
         return " ".join((text if text.endswith(".") or not self.notes else f"{text}.", *self.notes))
+
+    def refusal(self, reason: str) -> InputError:
+        return InputError(reason if self.read_only else f"{reason} Nothing was stored.")
 
     def draft(self, kind: type[R], *, shorten: bool = True, **values: Any) -> R:
         cleaned = {k: self.clean(v, shorten=shorten) if isinstance(v, str) else v for k, v in values.items()}
@@ -136,7 +140,7 @@ class Context:
         named = [f"#{each.id} ({_title(each)})" for each, _ in zip(latest, range(_CANDIDATES), strict=False)]
         noun = kind.kind or "record"
         offer = f"The latest {noun}s are {', '.join(named)}." if named else f"There is no {noun} yet."
-        raise InputError(f"{argument} #{number} {problem}. {offer} Nothing was stored.")
+        raise self.refusal(f"{argument} #{number} {problem}. {offer}")
 
     def work(self, session_id: int) -> Work:
         """A session, even one known only by its trials."""

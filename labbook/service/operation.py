@@ -73,13 +73,14 @@ class Operation:
         return schema
 
     def run(self, context: Context, arguments: dict[str, Any]) -> Any:
-        values = self._validate(arguments)
+        context.read_only = self.read_only
+        values = self._validate(context, arguments)
         if self.locks_itself:
             return self.function(context, **values)
         with context.locked():
             return self.function(context, **values)
 
-    def _validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _validate(self, context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
         known = self._model.model_fields
         for name in sorted(arguments.keys() - known.keys()):
             guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
@@ -89,8 +90,7 @@ class Operation:
         try:
             return dict(self._model.model_validate({k: v for k, v in arguments.items() if v is not None}))
         except ValidationError as error:
-            problems = " ".join(map(_explain, error.errors()[:5]))
-            raise InputError(problems if self.read_only else f"{problems} Nothing was stored.") from None
+            raise context.refusal(" ".join(map(_explain, error.errors()[:5]))) from None
 
 
 def operation(

@@ -79,7 +79,6 @@ def make_app(client: Client, token: str) -> Starlette:
             status, message = 400 if isinstance(error, InputError) else 503, str(error)
         if request.method == "POST":
             return JSONResponse({"error": message}, status)
-        message = message.removesuffix(" Nothing was stored.")
         return render(request, "error.html", {"revision": "", "message": message}, status)
 
     routes = [

@@ -37,6 +37,14 @@ def test_a_correction_is_redacted_and_as_private_as_its_record(repo, direct):
         lab.correct(record_id=trial, values={"component": "x"})
 
 
+def test_only_a_refused_write_says_that_nothing_was_stored(repo, direct):
+    lab = direct(repo)
+    with pytest.raises(InputError, match=r"is unknown.* Nothing was stored\.$"):
+        lab.correct(record_id=123456789, outcome="success")
+    with pytest.raises(InputError, match=r"is unknown\. There is no record yet\.$"):
+        lab.show(record_id=123456789)
+
+
 def test_a_shared_copy_keeps_its_place_and_takes_the_original_with_it(repo, direct):
     lab = direct(repo)
     session = lab.start_session(name="A hidden name", private=True)["session_id"]
