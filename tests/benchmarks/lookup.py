@@ -13,8 +13,8 @@ _BANDS = (0.0, 0.3, 0.6, 0.8)
 
 def calibration(data):
     """The recall probes as queries. A first hit is right only if it is the very trial that a probe repeats."""
-    right = [[] for _ in _BANDS]
     for path in sorted((data / "recall").glob("*.json")):
+        right = [[] for _ in _BANDS]
         for project in json.loads(path.read_bytes())["projects"]:
             with scratch_repository() as root:
                 fields = ({k: v for k, v in each.items() if k != "key"} for each in project["trials"])
@@ -25,8 +25,8 @@ def calibration(data):
                         [hit] = agent.memory_search(query=probe["proposed_change"], limit=1, min_confidence=0)
                         found = project["trials"][hit["id"] - 1]["key"] == probe["repeats"]
                         right[bisect(_BANDS, hit["confidence"]) - 1].append(found)
-    for lowest, flags in zip(_BANDS, right, strict=True):
-        report(f"first hit is the repeated trial, confidence from {lowest}", share(flags))
+        for lowest, flags in zip(_BANDS, right, strict=True):
+            report(f"{path.stem}: first hit is the repeated trial, confidence from {lowest}", share(flags))
 
 
 def _share(root, records):
