@@ -49,6 +49,9 @@ def test_terms_ignore_case_inflection_separators_and_filler():
         ("Timeout from 5 to 60", "Set the timeout to 2"),
         ("Timeout from 2 s to 500 ms", "Raise the timeout"),
         ("Replace requests with httpx", "Use requests instead of httpx"),
+        ("Remove the cache and add retries", "Add a cache"),
+        ("Enable keep-alive and disable compression", "Disable keep-alive and enable compression"),
+        ("Raise the timeout. The pool timeout was hit", "Lower the pool timeout"),
     ],
 )
 def test_opposites_are_told_in_either_order(first, second):
@@ -64,6 +67,8 @@ def test_opposites_are_told_in_either_order(first, second):
         ("Timeout from 5 to 60", "Set the timeout to 90"),
         ("Replace requests with httpx", "Use httpx instead of requests"),
         ("Raise the timeout", "Rename the module"),
+        ("Remove the cache and add retries", "Add retries"),
+        ("Lower the pool size, then raise the timeout", "Increase the timeout"),
     ],
 )
 def test_changes_that_go_one_way_are_not_opposites(first, second):

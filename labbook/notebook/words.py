@@ -40,6 +40,8 @@ _AXES = tuple(
         ),
     )
 )
+_AXIS_WORDS = re.compile("|".join(end.pattern for axis in _AXES for end in axis))
+_PARTS = re.compile(rf"(?:[.;,]| and| then| but) (?={_AXIS_WORDS.pattern})", re.IGNORECASE)
 _FROM_TO = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?([a-z]*) ?(?:to|->|→|=>) ?(\d+(?:\.\d+)?) ?([a-z]*)")
 _SET_TO = re.compile(r"(?:\bto |= ?)(\d+(?:\.\d+)?) ?([a-z]*)")
 _UNITS = {
@@ -113,8 +115,9 @@ def _amount(number: str, unit: str) -> float:
 def opposed(first: str, second: str) -> bool:
     """Whether one change goes the other way. Embeddings cannot tell: opposites lie close together."""
     a, b = direction(first), direction(second)
-    if any(x * y < 0 for x, y in zip(a.axes, b.axes, strict=True)):
-        return True
+    for axis, (x, y) in enumerate(zip(a.axes, b.axes, strict=True)):
+        if x and y and _way(first, second, axis) * _way(second, first, axis) < 0:
+            return True
     for one, other in ((a, b), (b, a)):
         # "From 5 to 60" against "set it to 2".
         if (
@@ -125,6 +128,13 @@ def opposed(first: str, second: str) -> bool:
         ):
             return (one.target - other.start) * (other.target - other.start) <= 0
     return len(a.old & b.new) + len(a.new & b.old) > len(a.old & b.old) + len(a.new & b.new)
+
+
+def _way(text: str, other: str, axis: int) -> int:
+    """Of "remove the cache and add retries", only the part that the other change is about counts."""
+    parts = [part for part in _PARTS.split(text[:_LONGEST]) if direction(part).axes[axis]]
+    about = terms(_AXIS_WORDS.sub("", other[:_LONGEST].lower())) if len(parts) > 1 else frozenset[str]()
+    return direction(max(parts, key=lambda part: len(terms(part) & about), default=text)).axes[axis]
 
 
 def another_value(first: str, second: str) -> bool:
