@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from labbook.notebook.entries import components_of, kind_of, source_of
+from labbook.notebook.entries import components_of, is_current, kind_of, source_of
 from labbook.notebook.memory import Memory, Work
 from labbook.notebook.text import one_line, visible
-from labbook.store.records import Decision, Episode, Fact, Note, Record, Session, Status, Trial
+from labbook.store.records import Decision, Episode, Fact, Flag, Note, Record, Session, Status, Trial
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ CORRECTABLE: dict[str, dict[str, str]] = {
     "session": {"name": "Name", "description": "Goal"},
     "note": {"text": "Text", "trigger": "When", "approach": "How"},
     "episode": {"summary": "Summary"},
+    "fact": {"value": "Value"},
 }
 
 
@@ -79,13 +80,22 @@ def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
         links += [("replaced by", each.id) for each in memory.successors.get(record.id, ())]
         links += [("rival of", each.id) for each in memory.rivals(record)]
     elif isinstance(record, Note):
+        state = state or ("open" if record.is_open else "")
         details += [("Improved", each) for each in record.improvements]
         details += [("Tags", ", ".join(record.tags)), ("Branch", record.todo_branch)]
         details += [("Priority", str(record.priority or ""))]
         links += [("from episode", record.source_id)] if record.source_id in memory.by_id else []
     elif isinstance(record, Fact):
         title, details = record.name, [("Value", record.value)]
-        state = "" if memory.fact(record.name) is record else "outdated"
+        state = "removed" if record.removed else "" if memory.fact(record.name) is record else "outdated"
+        details += [("Category", record.category)] if whole else []
+    elif isinstance(record, Flag):
+        title, state = "Does the newer decision replace the older?", "answered"
+        for label, number in (("Newer", record.newer_id), ("Older", record.older_id)):
+            for each in memory.by_id.get(number, ())[:1]:
+                details.append((label, getattr(each, "decision", "")))
+                links.append((label.lower(), number))
+        state = "suggested" if record in memory.open_flags() else state
     elif isinstance(record, Status):
         title, details = f"Session marked as {record.status}", [("Note", record.resolution)]
     elif isinstance(record, Episode) and whole:
@@ -121,6 +131,19 @@ def session_card(work: Work, memory: Memory, *, whole: bool = False) -> Card:
         trials=len(work.trials),
         failures=len(work.failures),
     )
+
+
+def is_correctable(record: Record, memory: Memory) -> bool:
+    """Not what is out of date, such as the suggestion behind a decision: no answer would change."""
+    return record.kind in CORRECTABLE and is_current(record, memory)
+
+
+def caveat(record: Record, memory: Memory) -> str:
+    """What teammates would get wrong if they had only this record."""
+    success = isinstance(record, Trial) and record.failed and memory.overturned_by(record)
+    if success and success.private:
+        return f"It later worked in #{success.id}, which is private: without that, teammates see a dead end."
+    return ""
 
 
 def is_shareable(record: Record, memory: Memory) -> bool:

@@ -90,6 +90,7 @@ class Memory:
         for record in ordered:
             if isinstance(record, Amendment) and record.id not in self.forgotten:
                 amendments[record.target_id].append(record)
+        self.amended_ids = set(amendments)
         for record in ordered:
             hidden = record.id in self.forgotten or (record.id in self._retold and record.private)
             if not hidden and not isinstance(record, Tombstone):
@@ -103,7 +104,7 @@ class Memory:
         """Take in the newest record, or say that the set has to be folded again."""
         if isinstance(record, Tombstone) or order(record) <= self._last or record.id in self.forgotten:
             return False
-        if record.replaces_id in self.by_id:
+        if record.replaces_id in self.by_id or record.id in self._retold:
             return False
         if isinstance(record, Amendment):
             targets = self.by_id.get(record.target_id, [])
@@ -112,7 +113,8 @@ class Memory:
                 return False
             self.revised.append(amended(targets.pop(), record))
             self._apply(self.revised[-1])
-        self._apply(record)
+            self.amended_ids.add(record.target_id)
+        self._apply(self._relinked(record))
         return True
 
     def current_id(self, number: int) -> int:
@@ -168,6 +170,9 @@ class Memory:
             return replace(record, related_trial_id=self.current_id(record.related_trial_id))
         if isinstance(record, Decision) and record.superseded_by in self._retold:
             return replace(record, superseded_by=self.current_id(record.superseded_by))
+        if isinstance(record, Flag) and (record.older_id in self._retold or record.newer_id in self._retold):
+            older, newer = map(self.current_id, (record.older_id, record.newer_id))
+            return replace(record, older_id=older, newer_id=newer)
         return record
 
     def _work(self, session_id: int, record: Record) -> Work:

@@ -21,6 +21,7 @@ from labbook.capture.attempts import (
 )
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
+from labbook.notebook.memory import Memory
 from labbook.service.actions import ActionLog
 from labbook.service.baselines import Baselines
 from labbook.service.conversations import Conversations
@@ -147,7 +148,8 @@ class Capture:
         if attempt and outcome in ("failure", "reverted"):
             own = [each for each in attempt.changes if each.path == path] or attempt.changes
             gone = self.tracker(tree).gone(attempt, on_disk=True)
-            return {"fingerprint": fingerprint_of(gone or own), "replaces_id": attempt.trial_id}, attempt
+            replaced = 0 if _is_kept(attempt.trial_id, context.memory) else attempt.trial_id
+            return {"fingerprint": fingerprint_of(gone or own), "replaces_id": replaced}, attempt
         hunks: list[str] = []
         if outcome == "failure" and (text := tree.text(path)) is not None:
             hunks = self.baselines.changed_since(tree, path, text)
@@ -235,7 +237,11 @@ class Capture:
                 tracker.attempts.remove(attempt)
             elif all(tracker.holds(each.path, [each.hunk]) for each in attempt.changes):
                 # It was only set aside, as by a stash, or what broke it has been mended.
-                self._record(context, tracker, attempt, "success", related_trial_id=attempt.trial_id)
+                number = context.memory.current_id(attempt.trial_id)
+                # It overturns the failure by having its words, which a person may have corrected.
+                failure = next(iter(context.memory.by_id.get(number, ())), None)
+                told = failure.change_description if isinstance(failure, Trial) else ""
+                self._record(context, tracker, attempt, "success", told, related_trial_id=number)
                 tracker.attempts.remove(attempt)
         # A type check or a build that passes says nothing yet about the tests that follow it.
         if is_test(run["runner"], run["command"]):
@@ -254,7 +260,7 @@ class Capture:
         return found
 
     def _record(
-        self, context: Context, tracker: Tracker, attempt: Attempt, outcome: str, **more: Any
+        self, context: Context, tracker: Tracker, attempt: Attempt, outcome: str, told: str = "", **more: Any
     ) -> Trial:
         lab, request = context.lab, f"{attempt.key}/{outcome}"
         if isinstance(written := lab.journal.written_for(request), Trial):
@@ -265,7 +271,7 @@ class Capture:
             tracker.tree,
             component=main,
             files=others[:20],
-            change_description=context.clean(describe(attempt.changes)),
+            change_description=told or context.clean(describe(attempt.changes)),
             outcome=outcome,
             commit=tracker.tree.git.head().commit[:12],
             private=True,
@@ -273,7 +279,13 @@ class Capture:
             **{k: context.clean(v) if isinstance(v, str) else v for k, v in more.items()},
         )
         lab.commit([trial], request)
-        captured = [each for each in lab.memory.works[0].trials if each.origin == CAPTURED]
+        loose, corrected = lab.memory.works[0].trials, lab.memory.amended_ids
+        captured = [each for each in loose if each.origin == CAPTURED and each.id not in corrected]
         if len(captured) > MOST_CAPTURED_TRIALS * 1.1:
             lab.expire({each.id for each in captured[:-MOST_CAPTURED_TRIALS]})
         return trial
+
+
+def _is_kept(number: int, memory: Memory) -> bool:
+    """Whether a person has corrected or shared this captured trial, so that nothing may take its place."""
+    return number in memory.amended_ids or memory.current_id(number) != number

@@ -4,8 +4,12 @@ import pytest
 
 from labbook.errors import InputError
 from labbook.notebook.chain import drawing
-from tests.driver import commit, everything_written, git, write
-from tests.tools.notes import log_of
+from labbook.store.records import Flag
+from tests.driver import commit, everything_written, git, labbook, write
+from tests.hooks.conftest import CLIENT, Claude
+from tests.tools.notes import Notes, log_of
+
+EDIT = ("TIMEOUT = 5", "TIMEOUT = 60")
 
 
 def test_a_correction_is_what_checks_compare_and_what_teammates_get(repo, direct, tmp_path):
@@ -91,3 +95,154 @@ def test_a_drawing_keeps_the_longest_branch_in_its_lane_and_opens_a_ring():
     assert not left_out
     assert sorted(each.key for each in drawing("a", {"a": "b", "b": "c", "c": "a"}, 10)[0]) == ["a", "b", "c"]
     assert len(drawing("a", {"a": "a"}, 10)[0]) == 1
+
+
+def shared_text(root):
+    return (root / ".claude/experiment_log.jsonl").read_text("utf-8")
+
+
+def cloned(repo, direct):
+    commit(repo)
+    git(repo.parent, "clone", repo, "other")
+    return direct(repo.parent / "other")
+
+
+@pytest.fixture
+def claude(repo, direct, monkeypatch):
+    """It has just run into a dead end, which the hooks captured."""
+    monkeypatch.setenv("LABBOOK_HOOK_SECONDS", "20")
+    write(repo, {"client.py": CLIENT})
+    commit(repo)
+    direct(repo).get_briefing()
+    claude = Claude(repo)
+    claude.dead_end(*EDIT)
+    return claude
+
+
+def trials(lab):
+    return lab.browse_shelf(shelf="trials")["cards"]
+
+
+def test_a_correction_stays_on_the_branch_that_has_its_record(repo, direct):
+    lab = direct(repo)
+    everywhere = lab.trial("src/db.py", "Lower the timeout")
+    commit(repo)
+    git(repo, "switch", "-c", "embargo")
+    trial = lab.trial("src/db.py", "Escape the xyzzy header")
+    lab.log_env_fact(key="xyzzy", value="1")
+    commit(repo)
+    git(repo, "switch", "main")
+    said = lab.correct(record_id=trial, values={"change_description": "Refuse the xyzzy header"})
+    lab.correct(record_id=lab.get_env_facts()[0]["id"], values={"value": "plugh"})
+    lab.correct(record_id=everywhere, values={"change_description": "Halve the timeout"})
+    assert "log of embargo only" in said["message"]
+    assert "xyzzy" not in shared_text(repo)
+    commit(repo)
+    git(repo, "switch", "embargo")
+    lab.write_log()
+    commit(repo)
+    git(repo, "switch", "main")
+    git(repo, "merge", "--no-edit", "embargo")
+    labbook(repo, "stop")
+    lab.rebuild()
+    for each in (lab, cloned(repo, direct)):
+        assert each.check("src/db.py", "Refuse the xyzzy header").startswith("REPEAT")
+        for text in (each.get_briefing(), each.read_log()):
+            assert all(words in text for words in ("Refuse the", "Halve the", "plugh"))
+            assert "Escape the" not in text
+
+
+def test_a_fact_is_corrected_by_a_new_value_of_its_own_sort(repo, direct):
+    lab = direct(repo)
+    lab.log_env_fact(key="data", value="/srv/old", category="paths")
+    lab.log_env_fact(key="db_password", value="")
+    path, password = (each["id"] for each in lab.get_env_facts())
+    new = lab.correct(record_id=path, values={"value": f"{repo}/data"})["id"]
+    assert "redacted" in lab.correct(record_id=password, values={"value": "hunter2hunter2"})["message"]
+    assert lab.get_env_facts(category="paths")[0].items() >= {"id": new, "value": f"{repo}/data"}.items()
+    assert "data" not in shared_text(repo)
+    assert b"hunter2" not in everything_written(repo)
+    with pytest.raises(InputError, match="out of date"):
+        lab.correct(record_id=path, values={"value": "/srv/new"})
+
+
+def test_a_shared_dead_end_stops_a_teammate_until_its_success_is_shared_too(claude, repo, direct):
+    lab = direct(repo)
+    lab.correct(record_id=trials(lab)[0]["id"], values={"change_description": "Wait a minute for the server"})
+    copy = lab.share_record(record_id=trials(lab)[0]["id"])["id"]
+    cloned(repo, direct).get_briefing()
+    other = repo.parent / "other"
+    assert "Wait a minute" in Claude(other).edit("client.py", *EDIT)
+
+    claude.edit("client.py", *EDIT, ask=False)
+    claude.passes()
+    success = trials(lab)[0]["id"]
+    assert [each["id"] for each in lab.get_trial_chain(trial_id=copy)] == [copy, success]
+    assert f"#{success}, which is private" in lab.browse_record(record_id=copy)["caveat"]
+    lab.correct(record_id=copy, values={"change_description": "Give the server more time"})
+    assert lab.browse_files() == []
+    lab.share_record(record_id=success)
+    git(repo, "checkout", "client.py")
+    commit(repo)
+    git(other, "pull", "-q")
+    assert Claude(other, "two").edit("client.py", *EDIT) is None
+
+
+def test_a_trial_corrected_to_a_success_no_longer_stops_its_edit(claude, repo, direct):
+    lab = direct(repo)
+    lab.correct(record_id=trials(lab)[0]["id"], outcome="success")
+    assert claude.edit("client.py", *EDIT) is None
+
+
+def test_the_words_of_a_logged_retry_are_its_own(repo, direct):
+    lab = direct(repo)
+    first = lab.trial("src/db.py", "Raise the pool size", private=True)
+    second = lab.trial("src/db.py", "Raise the pool size", "success", related_trial_id=first, private=True)
+    lab.correct(record_id=second, values={"change_description": "Add an index"})
+    assert lab.check("src/db.py", "Raise the pool size").startswith("REPEAT")
+
+
+@pytest.mark.parametrize("step", ["correct", "share_record"])
+def test_logging_an_attempt_does_not_undo_what_a_person_did_with_it(claude, repo, direct, step):
+    lab = direct(repo)
+    lesson = {"values": {"key_learning": "The proxy gives up first"}} if step == "correct" else {}
+    kept = lab.call(step, record_id=(captured := trials(lab)[0]["id"]), **lesson)["id"]
+    logged = lab.trial("client.py", "Raise TIMEOUT to 60", "reverted")
+    assert [each["id"] for each in trials(lab)] == [logged, kept]
+    assert [each["id"] for each in lab.browse_cards(ids=[captured])] == [kept]
+    lab.forget(record_id=kept)
+    assert "TIMEOUT = 60" not in "".join(lab.export())
+
+
+def test_an_old_form_does_not_act_on_the_record_that_came_in_its_place(claude, repo, direct):
+    lab = direct(repo)
+    captured = trials(lab)[0]["id"]
+    logged = lab.trial("client.py", "Raise TIMEOUT to 60", "reverted", private=True)
+    with pytest.raises(InputError, match=f"#{logged} has taken the place"):
+        lab.share_record(record_id=captured)
+    with pytest.raises(InputError, match=f"#{logged} has taken the place"):
+        lab.correct(record_id=captured, values={"key_learning": "Only for me"})
+
+
+def test_a_shared_decision_retires_for_teammates_what_it_retired_here(repo, direct):
+    lab = direct(repo)
+    last = 0
+    for name, private in (("SQLite", False), ("MySQL", True), ("Postgres", True)):
+        told = {"decision": f"Use {name}", "rationale": "", "supersedes_id": last, "private": private}
+        last = lab.log_decision(**told)["decision_id"]
+    lab.share_record(record_id=last)
+    cards = cloned(repo, direct).browse_shelf(shelf="decisions")["cards"]
+    assert [(each["title"], each["state"]) for each in cards] == [
+        ("Use Postgres", "standing"), ("Use SQLite", "superseded"),
+    ]  # fmt: skip
+
+
+def test_a_flag_follows_a_shared_decision_and_a_replaced_record_stays_away():
+    notes = Notes()
+    older, newer = notes.decision("Use SQLite"), notes.decision("Use Postgres", private=True)
+    notes.add(Flag, older_id=older, newer_id=newer)
+    copy = notes.decision("Use Postgres", replaces_id=newer)
+    memory = notes.memory()
+    assert [(each.older_id, each.newer_id) for each in memory.open_flags()] == [(older, copy)]
+    notes.decision("Use Postgres", id=newer, private=True)
+    assert not memory.extend(notes.records[-1])

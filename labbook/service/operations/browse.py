@@ -10,7 +10,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from labbook.notebook.cards import CORRECTABLE, Card, Page, card_of, is_shareable, page_of, session_card
+from labbook.notebook.cards import (
+    CORRECTABLE,
+    Card,
+    Page,
+    card_of,
+    caveat,
+    is_correctable,
+    is_shareable,
+    page_of,
+    session_card,
+)
 from labbook.notebook.chain import drawing
 from labbook.notebook.components import parse
 from labbook.notebook.entries import components_of, is_current
@@ -18,7 +28,7 @@ from labbook.notebook.memory import Memory, Work
 from labbook.service.arguments import CHOICE, FilledName, Id
 from labbook.service.context import Context
 from labbook.service.operation import operation
-from labbook.store.records import Decision, Fact, Record, Trial, order
+from labbook.store.records import Decision, Fact, Flag, Record, Trial, order
 
 Number = Annotated[int, Field(ge=1)]
 Shelf = Literal["trials", "decisions", "todos", "knowledge", "skills", "facts", "episodes"]
@@ -43,6 +53,7 @@ class Overview:
     trials: Page
     files: list[Hotspot]
     todos: Page
+    questions: Page  # flags and suggestions
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,10 @@ class Detail:
     chains: Sequence[Chain] = ()
     form: Sequence[tuple[str, str, str]] = ()  # what can be corrected: field, label, value
     shareable: bool = False
+    forgettable: bool = True
+    resolution: str = ""  # of a session that is not active
+    caveat: str = ""
+    flags: Sequence[Card] = ()
     place: Sequence[tuple[str, str]] = ()
 
 
@@ -89,7 +104,13 @@ class Repeat:
 def revision(context: Context) -> str:
     """Differs whenever a page may have changed."""
     repeats = context.lab.capture.conversations.repeats
-    return f"{os.getpid()}-{context.lab.revision}-{repeats[-1][0] if repeats else 0}"
+    return f"{os.getpid()}-{context.lab.revision}-{repeats[-1][0] if repeats else 0}-{_is_damaged(context)}"
+
+
+@operation(read_only=True)
+def browse_gaps(context: Context) -> bool:
+    """Whether there are records that cannot be read, so that an empty page proves nothing."""
+    return _is_damaged(context) or any(not each.kind for each in context.lab.visible.records.values())
 
 
 @operation(read_only=True)
@@ -97,6 +118,8 @@ def browse_overview(context: Context) -> Overview:
     """The state of the work at a glance."""
     memory, card = context.memory, partial(card_of, memory=context.memory)
     active, trials, todos = _sessions(memory, "active"), _shelf(memory, "trials"), memory.open_notes()
+    suggested = [each for each in reversed(memory.notes.values()) if each.status == "suggested"]
+    questions: list[Record] = [*reversed(memory.open_flags()), *suggested]
     counts = {
         "trials": len(trials),
         "dead_ends": sum(not memory.overturned_by(each) for each in memory.failures),
@@ -109,6 +132,7 @@ def browse_overview(context: Context) -> Overview:
         page_of(trials, card, size=_FEW),
         browse_files(context)[:_FEW],
         page_of(todos, card, size=_FEW),
+        page_of(questions, card, size=_FEW // 2),
     )
 
 
@@ -131,8 +155,13 @@ def browse_shelf(context: Context, shelf: Shelf, page: Number = 1) -> Page:
 @operation(read_only=True)
 def browse_cards(context: Context, ids: list[Id]) -> list[Card]:
     """The cards of those ids that are known, in the order given."""
-    memory = context.memory
-    return [card_of(each, memory) for number in ids for each in memory.by_id.get(number, ())]
+    memory, cards = context.memory, []
+    for number in dict.fromkeys(map(memory.current_id, ids)):
+        if records := memory.by_id.get(number):
+            cards += [card_of(each, memory) for each in records]
+        elif number and (work := memory.works.get(number)) and work.trials:
+            cards.append(session_card(work, memory))
+    return cards
 
 
 @operation(read_only=True)
@@ -144,13 +173,16 @@ def browse_record(context: Context, record_id: Id, page: Number = 1) -> Detail:
         return _session(memory, work, page)
     record = context.find(Record, record_id, "The id")[0]
     work = memory.works.get(getattr(record, "session_id", -1))
+    flags = _flags_on(record, memory) if isinstance(record, Decision) else []
     return Detail(
         card=card_of(record, memory, whole=True),
         session=session_card(work, memory) if work and work.id else None,
         timeline=page_of(_versions(record, memory), partial(card_of, memory=memory), page),
         chains=_chains(memory, [record]) if isinstance(record, Trial) else (),
-        form=_form(record),
+        form=_form(record) if is_correctable(record, memory) else (),
         shareable=is_shareable(record, memory),
+        caveat=caveat(record, memory),
+        flags=page_of(flags, partial(card_of, memory=memory)).cards,
         place=_place(record, context.tree.drift(record) if isinstance(record, Trial) else ""),
     )
 
@@ -204,6 +236,11 @@ def browse_repeats(context: Context) -> list[Repeat]:
     return repeats
 
 
+def _is_damaged(context: Context) -> bool:
+    lab = context.lab
+    return bool(lab.journal.damage) or any(tree.shared.contents.damage for tree in lab.visible.trees.values())
+
+
 def _sessions(memory: Memory, status: str) -> list[Work]:
     works = [each for each in memory.sessions() if status == "all" or (each.id and each.status == status)]
     return sorted(works, key=lambda work: -work.last_tick)
@@ -219,7 +256,7 @@ def _shelf(memory: Memory, shelf: Shelf) -> Sequence[Record]:
     notes = [each for each in reversed(memory.notes.values()) if is_current(each, memory)]
     if shelf == "decisions":
         suggested = [each for each in notes if each.note_kind == "decision"]
-        return [*suggested, *reversed(memory.decisions)]
+        return [*reversed(memory.open_flags()), *suggested, *reversed(memory.decisions)]
     if shelf == "todos":
         closed = (each for each in notes if each.note_kind in ("todo", "question") and not each.is_open)
         return [*memory.open_notes(), *closed]
@@ -235,6 +272,8 @@ def _session(memory: Memory, work: Work, page: int) -> Detail:
         timeline=page_of(events, partial(card_of, memory=memory), page),
         chains=_chains(memory, work.trials[::-1]),
         form=_form(work.session) if work.session else (),
+        forgettable=bool(work.session),
+        resolution="" if work.status == "active" else work.resolution,
         place=_place(work.session) if work.session else (),
     )
 
@@ -273,6 +312,10 @@ def _versions(record: Record, memory: Memory) -> list[Record]:
     else:
         return []
     return sorted(found, key=order, reverse=True) if len(found) > 1 else []
+
+
+def _flags_on(decision: Decision, memory: Memory) -> list[Flag]:
+    return [each for each in memory.open_flags() if decision.id in (each.older_id, each.newer_id)]
 
 
 def _form(record: Record) -> list[tuple[str, str, str]]:

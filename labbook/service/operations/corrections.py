@@ -1,59 +1,64 @@
 """What a person changes after reading: a record's words, and who may see it."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 from labbook.errors import InputError
-from labbook.notebook.cards import CORRECTABLE, is_shareable
+from labbook.notebook.cards import CORRECTABLE, caveat, is_correctable, is_shareable
+from labbook.notebook.chain import chain
 from labbook.notebook.entries import kind_of
+from labbook.notebook.memory import Memory
+from labbook.notebook.text import plain
+from labbook.redact import redact_named
 from labbook.service.arguments import Id, Outcome, Text
-from labbook.service.context import Context
-from labbook.service.operation import Done, operation
-from labbook.service.operations.notes import amend
+from labbook.service.context import REDACTED, Context
+from labbook.service.operation import operation
 from labbook.service.operations.sessions import is_private
 from labbook.settings import load_settings
-from labbook.store.records import Amendment, Record, Trial
+from labbook.store.records import CAPTURED, Amendment, Decision, Fact, Record, Trial
 
 # A copy keeps its time, or a success that came after a failure would no longer overturn it.
 _NOT_COPIED = ("key", "line", "id", "clone", "branch", "private", "origin", "source_id", "replaces_id")
 
 
 @dataclass(frozen=True)
-class Shared:
-    id: int
+class Changed:
+    id: int  # under which the record is found now
     message: str
 
 
 @operation()
 def correct(
     context: Context, record_id: Id, values: dict[str, Text] | None = None, outcome: Outcome | None = None
-) -> Done:
-    """Give a record's text fields new values, or a trial another outcome. The record keeps its id."""
-    record = context.find(Record, record_id, "The id")[0]
-    known = list(CORRECTABLE.get(record.kind, ()))
-    if not known:
-        raise InputError(f"A {record.kind} cannot be corrected. Record it again, or forget it.")
-    if unknown := sorted((values or {}).keys() - set(known)):
-        raise InputError(f"A {record.kind} has no {unknown[0]!r:.60}. It has: {', '.join(known)}.")
-    if outcome and not isinstance(record, Trial):
-        raise InputError(f"#{record.id} is a {kind_of(record)}, and only a trial has an outcome.")
-    given = {name: context.clean(text) for name, text in (values or {}).items()}
-    if not given.get(known[0], "unchanged").strip():
-        raise InputError(f"{CORRECTABLE[record.kind][known[0]]} is empty; give it some text.")
-    given |= {"outcome": outcome} if outcome else {}
-    changed = {name: text for name, text in given.items() if text != getattr(record, name)}
-    if not context.replayed(Amendment):
-        if not changed:
-            return Done(context.message("Nothing was changed."))
-        context.commit(amend(context, record, changed))
-    return Done(context.message(f"Corrected {kind_of(record)} #{record.id}."))
+) -> Changed:
+    """Give a record's text fields new values, or a trial another outcome. Only a fact gets a new id."""
+    if done := context.replayed(Record):
+        number = done.id if isinstance(done, Fact) else record_id
+        return Changed(number, context.message(f"Corrected #{number}."))
+    record = _as_read(context, record_id)
+    changed = _changes(context, record, values or {}, outcome)
+    if not changed:
+        return Changed(record.id, context.message("Nothing was changed."))
+    if isinstance(record, Fact):
+        record = _beside(context, record, Fact, name=record.name, category=record.category, **changed)
+        context.commit(record)
+    else:
+        amendments = [_beside(context, record, Amendment, target_id=record.id, values=changed)]
+        if isinstance(record, Trial) and (told := changed.get("change_description")):
+            for twin in _same_edit(record, context.memory):
+                words = {"change_description": told}
+                amendments.append(_beside(context, twin, Amendment, target_id=twin.id, values=words))
+                context.note(f"#{twin.id} tells of the same edit, and has the new words too.")
+        context.commit(*amendments)
+    return Changed(record.id, context.message(f"Corrected {kind_of(record)} #{record.id}."))
 
 
 @operation()
-def share_record(context: Context, record_id: Id) -> Shared:
+def share_record(context: Context, record_id: Id) -> Changed:
     """Publish a private trial, decision or note. A copy takes its place, under a new id."""
     copy = context.replayed(Record)
     if copy is None:
-        memory, record = context.memory, context.find(Record, record_id, "The id")[0]
+        memory, record = context.memory, _as_read(context, record_id)
         if not is_shareable(record, memory):
             raise InputError(
                 f"#{record.id} cannot be shared: only a private trial, note or standing decision can."
@@ -64,5 +69,90 @@ def share_record(context: Context, record_id: Id) -> Shared:
         if is_private(memory.works.get(values.get("session_id", 0))):
             del values["session_id"]
         copied = {name: value for name, value in values.items() if name not in _NOT_COPIED}
-        context.commit(copy := context.draft(type(record), **copied, replaces_id=record.id))
-    return Shared(copy.id, context.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
+        copy = context.draft(type(record), **copied, replaces_id=record.id)
+        retired = [
+            context.draft(Amendment, target_id=each, values={"superseded_by": copy.id})
+            for each in (_retired_in_private(record, memory) if isinstance(record, Decision) else ())
+        ]
+        context.note(caveat(record, memory))
+        context.commit(*retired, copy)
+    return Changed(copy.id, context.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
+
+
+def _as_read(context: Context, record_id: int) -> Record:
+    """A form may have been open for long, and what took the record's place may be public, or unread."""
+    record = context.find(Record, record_id, "The id")[0]
+    if record.id != record_id:
+        raise context.refusal(f"#{record.id} has taken the place of #{record_id}. Read that one first.")
+    return record
+
+
+def _changes(
+    context: Context, record: Record, values: dict[str, str], outcome: Outcome | None
+) -> dict[str, str]:
+    if not is_correctable(record, context.memory):
+        why = "is out of date" if record.kind in CORRECTABLE else f"is a {record.kind}"
+        raise InputError(f"#{record.id} {why}, and cannot be corrected.")
+    labels = CORRECTABLE[record.kind]
+    if unknown := sorted(values.keys() - labels.keys()):
+        raise InputError(f"A {record.kind} has no {unknown[0]!r:.60}. It has: {', '.join(labels)}.")
+    if outcome and not isinstance(record, Trial):
+        raise InputError(f"#{record.id} is a {kind_of(record)}, and only a trial has an outcome.")
+    if not values.get(first := next(iter(labels)), "unchanged").strip():
+        raise InputError(f"{labels[first]} is empty; give it some text.")
+    if isinstance(record, Fact):
+        # A fact's name can be what shows its value to be a secret, and a private one needs its paths whole.
+        safe = {name: redact_named(record.name, text) for name, text in values.items()}
+        context.note(REDACTED if safe != values else "")
+        given = {name: context.clean(text, shorten=not record.private) for name, text in safe.items()}
+    else:
+        given = {name: context.clean(text) for name, text in values.items()}
+    given |= {"outcome": outcome} if outcome else {}
+    return {name: text for name, text in given.items() if text != getattr(record, name)}
+
+
+def _beside(context: Context, record: Record, kind: type[Record], **values: Any) -> Record:
+    """A correction quotes its record, so it is published only where that one is."""
+    tree = context.tree
+    elsewhere = not (
+        record.private
+        or record.branch in ("", tree.git.head().branch)
+        or record.key in tree.shared.contents.records
+        or any(each.key == record.key for each in context.lab.visible.on_default_branch())
+    )
+    if elsewhere:
+        values["branch"] = record.branch
+        context.note(f"Like the record, the correction goes into the log of {plain(record.branch, 80)} only.")
+    return context.lab.draft(kind, tree, private=record.private, **values)
+
+
+def _same_edit(trial: Trial, memory: Memory) -> list[Trial]:
+    """The turns of one captured or imported edit. Only their equal words let a success overturn a failure."""
+    alike = {
+        str(each.id): each
+        for each in memory.records.values()
+        if isinstance(each, Trial) and each.change_description == trial.change_description
+    }
+    edges = [
+        (str(each.related_trial_id), number)
+        for number, each in alike.items()
+        if str(each.related_trial_id) in alike and (each.origin == CAPTURED or each.origin.startswith("git:"))
+    ]
+    return [alike[number] for number in chain([str(trial.id)], edges, "both")[1:] if alike[number].private]
+
+
+def _retired_in_private(decision: Decision, memory: Memory) -> list[int]:
+    """The shared decisions that this one replaced by way of a flag or of private ones, which nobody else sees."""
+    found, queue, seen = [], [decision.id], {decision.id}
+    while queue:
+        number = queue.pop()
+        for older in memory.decisions:
+            if older.id not in seen and any(
+                each.id == number for each in memory.successors.get(older.id, ())
+            ):
+                seen.add(older.id)
+                if older.private:
+                    queue.append(older.id)
+                elif older.id != decision.supersedes_id:
+                    found.append(older.id)
+    return found
