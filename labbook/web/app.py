@@ -50,7 +50,8 @@ def make_app(client: Client, token: str) -> Starlette:
             # Read first, so that a write in between shows at the next poll.
             seen = client.call("revision")
             values = view(client.call, {**request.query_params, **request.path_params})
-            return render(request, f"{view.__name__}.html", {"revision": seen, **values})
+            state = {"revision": seen, "gaps": client.call("browse_gaps")}
+            return render(request, f"{view.__name__}.html", {**state, **values})
 
         return answer
 
@@ -79,7 +80,8 @@ def make_app(client: Client, token: str) -> Starlette:
             status, message = 400 if isinstance(error, InputError) else 503, str(error)
         if request.method == "POST":
             return JSONResponse({"error": message}, status)
-        return render(request, "error.html", {"revision": "", "message": message}, status)
+        values = {"revision": "", "gaps": False, "message": message, "status": status}
+        return render(request, "error.html", values, status)
 
     routes = [
         *(Route(path, page(view)) for path, view in PAGES.items()),

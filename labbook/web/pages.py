@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from labbook.errors import LabbookError
+
 Call = Callable[..., Any]
 Query = Mapping[str, str]
 View = Callable[[Call, Query], dict[str, Any]]
@@ -43,17 +45,23 @@ def component(call: Call, query: Query) -> dict[str, Any]:
 def search(call: Call, query: Query) -> dict[str, Any]:
     asked = query.get("q", "").strip()
     if not asked:
-        return {"asked": "", "cards": [], "hits": []}
-    if (number := asked.removeprefix("#")).isascii() and number.isdigit() and len(number) == 9:
-        ids = [int(number)]
-    else:
-        ids = [each["id"] for each in call("memory_search", {"query": asked, "limit": _HITS})]
-    found = call("search_code", {"query": asked, "limit": _CODE_HITS, "include_trials": False})
-    return {
-        "asked": asked,
-        "cards": call("browse_cards", {"ids": list(dict.fromkeys(ids))}),
-        "hits": [{**hit, "lines": _excerpt(hit)} for hit in found["hits"]],
-    }
+        return {"asked": ""}
+    number = asked.removeprefix("#")
+    is_id = number.isascii() and number.isdigit() and len(number) == 9
+    if is_id and (cards := call("browse_cards", {"ids": [number]})):
+        return {"asked": asked, "cards": cards, "more": False, "model": "ready"}
+    ids = [each["id"] for each in call("memory_search", {"query": asked, "limit": _HITS})]
+    cards = call("browse_cards", {"ids": ids})
+    return {"asked": asked, "cards": cards, "more": len(ids) >= _HITS, "model": call("status")["model_state"]}
+
+
+def code(call: Call, query: Query) -> dict[str, Any]:
+    """The search page fetches this by itself, so that a first scan does not hold up the memory's half."""
+    try:
+        found = call("search_code", {"query": query.get("q"), "limit": _CODE_HITS, "include_trials": False})
+    except LabbookError as error:
+        return {"hits": [], "problem": str(error)}
+    return {"hits": [{**hit, "lines": _excerpt(hit)} for hit in found["hits"]], "problem": ""}
 
 
 def repeats(call: Call, query: Query) -> dict[str, Any]:
@@ -78,6 +86,7 @@ PAGES: dict[str, View] = {
     "/files": files,
     "/component": component,
     "/search": search,
+    "/search/code": code,
     "/repeats": repeats,
     "/health": health,
 }

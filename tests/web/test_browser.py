@@ -5,12 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from labbook.store.records import Episode, Note
+from labbook.store.records import Episode, Flag, Note
 from tests.driver import everything_written, labbook, write
 from tests.hooks.conftest import CLIENT, Claude
 from tests.tools.notes import Notes, log_of
 from tests.web import screenshot
-from tests.web.rig import CHROMIUM, chromium
+from tests.web.rig import CHROMIUM, chromium, served
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 expect.set_options(timeout=30_000)
@@ -74,6 +74,88 @@ def test_decisions_and_todos(page, site, lab):
     click(page, "button", "Done")
     expect(page.locator(".cards .state")).to_have_text("done")
     assert "Index the orders" not in lab.get_briefing()
+    click(page, "button", "Reopen")
+    expect(page.locator(".cards .state")).to_have_text("open")
+
+
+def test_flags_are_answered_and_a_fact_is_corrected(page, site, lab, repo):
+    notes = Notes()
+    for old, new in (("Use SQLite", "Use Postgres"), ("Log as text", "Trace each request")):
+        notes.add(Flag, older_id=notes.decision(old), newer_id=notes.decision(new))
+    notes.fact("port", "8000")
+    notes.share(repo)
+    page.goto(site.address)
+    expect(page.locator("li:has(.quick)").first).to_contain_text("Trace each request")
+    click(page, "button", "Both stand")
+    expect(page.locator(".quick")).to_have_count(1)
+    page.get_by_role("button", name="Both stand").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    click(page, "link", f"older #{notes.records[0].id}")
+    click(page, "button", "Replace")
+    expect(page.locator(".timeline .state")).to_have_text(["standing", "superseded"])
+    assert lab.browse_overview()["counts"]["decisions"] == 3
+
+    click(page, "link", "Facts")
+    click(page, "link", "port")
+    click(page, "button", "Correct")
+    page.get_by_label("Value").fill("8080")
+    click(page, "button", "Save")
+    expect(page.locator(".timeline dd")).to_have_text(["8080", "8000"])
+    expect(page.locator(".sheet dd").first).to_have_text("8080")
+    assert "8080" in lab.get_briefing()
+
+
+def test_a_form_keeps_what_was_not_edited_in_it(page, site, lab):
+    session = lab.start_session(name="Slow orders")["session_id"]
+    trial = lab.trial("src/db.py", "Raise the pool size", "success")
+    page.goto(site.url(f"/records/{trial}"))
+    click(page, "button", "Correct")
+    lab.correct(record_id=trial, outcome="failure", values={"error_summary": "From another tab"})
+    page.get_by_label("Lesson").fill("Mind the limit")
+    click(page, "button", "Save")
+    expect(page.locator(".sheet dd")).to_have_text(["From another tab", "Mind the limit"])
+    expect(page.locator(".state")).to_have_text("failure")
+
+    lab.resolve_session(session_id=session, resolution="An index")
+    page.goto(site.url(f"/records/{session}"))
+    click(page, "button", "Change status")
+    page.get_by_label("What solved it").press_sequentially("At last: ")
+    click(page, "button", "Save")
+    expect(page.locator(".sheet dd")).to_have_text("At last: An index")
+    expect(page.locator(".state").first).to_have_text("resolved")
+
+
+def test_neither_going_back_nor_another_tab_shows_what_was_forgotten(page, browser, site, lab):
+    trial = lab.trial("src/db.py", "Raise the xyzzy size")
+    with browser.new_page() as other:
+        other.goto(site.url(f"/records/{trial}"))
+        page.goto(site.url("/search?q=xyzzy"))
+        click(page, "link", "Raise the xyzzy size")
+        click(page, "button", "Forget")
+        click(page, "button", "Forget for good")
+        expect(page.locator("#toast")).to_contain_text("Forgot")
+        page.go_back()
+        expect(page.locator("main")).to_contain_text("Nothing in memory matches")
+        expect(other.locator("main")).to_contain_text("was forgotten")
+        assert "xyzzy" not in other.title()
+
+
+def test_an_empty_answer_says_when_it_proves_nothing(browser, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (root := tmp_path / "no-git").mkdir()
+    with served(root) as site, browser.new_page() as page:
+        page.goto(site.address)
+        for link in page.locator("header nav a").evaluate_all("all => all.map(each => each.href)"):
+            assert page.goto(link).ok
+            expect(page.locator(".notice")).to_have_count(0)
+        page.goto(site.url("/search?q=pool"))
+        expect(page.locator(".notice")).to_contain_text("keyword only")
+        expect(page.locator("[data-load]")).to_have_text("No code matches.")
+        page.goto(site.address)
+        write(root, {".claude/experiment_log.jsonl": '{"v":1,"kind":"trial","compo\n'})
+        expect(page.locator(".notice")).to_contain_text("cannot be read")
 
 
 def test_it_follows_the_agent_but_never_takes_a_form_away(page, site, lab, repo):
@@ -89,8 +171,7 @@ def test_it_follows_the_agent_but_never_takes_a_form_away(page, site, lab, repo)
     click(page, "button", "Correct")
     page.get_by_label("Lesson").fill("Half a thought")
     lab.trial("src/db.py", "Raise it less", related_trial_id=first)
-    for _ in range(2):
-        page.wait_for_event("response")
+    expect(page.locator("#live")).to_have_text("Paused")
     expect(page.get_by_label("Lesson")).to_have_value("Half a thought")
     page.keyboard.press("Escape")
     expect(page.locator(".chain li")).to_have_count(2)
@@ -192,6 +273,15 @@ def test_light_dark_and_narrow(page, site, lab):
         )
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    long = lab.trial("deep/" * 150, "W" * 20_000, error_summary="A line\n" * 2000)
+    for path, part in (
+        ("/all/trials", ".cards li"),
+        ("/files", ".bars li:has-text('deep')"),
+        (f"/records/{long}", "main"),
+    ):
+        page.goto(site.url(path))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        assert page.locator(part).first.bounding_box()["height"] < (1500 if part == "main" else 300)
 
 
 def test_ten_thousand_trials_in_one_chain_come_in_pages(page, site, repo):

@@ -39,10 +39,12 @@ const isBusy = () => main().querySelector("form.sheet:not([hidden])") || !getSel
 
 async function refresh({ force = false } = {}) {
   const response = await fetch(location.href);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("main");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById("main");
   if (!fresh || response.status >= 500) throw new Error(response.statusText);
   if (isBusy() && !force) return;
   refreshedAt = Date.now();
+  document.title = page.title;
   Object.assign(main().dataset, fresh.dataset);
   if (fresh.innerHTML === rendered && !force) return;
   rendered = fresh.innerHTML;
@@ -50,6 +52,19 @@ async function refresh({ force = false } = {}) {
   const focused = main().contains(document.activeElement) && document.activeElement;
   main().replaceChildren(...fresh.childNodes);
   if (focused) (all(FOCUSABLE).find((each) => name(each) === name(focused)) ?? main()).focus({ preventScroll: true });
+  loadSlowParts();
+}
+
+async function loadSlowParts() {
+  for (const part of all("[data-load]")) {
+    try {
+      const response = await fetch(part.dataset.load);
+      if (!response.ok) throw new Error(response.statusText);
+      part.replaceChildren(...new DOMParser().parseFromString(await response.text(), "text/html").body.childNodes);
+    } catch {
+      part.firstElementChild.textContent = "labbook cannot be reached.";
+    }
+  }
 }
 
 async function follow() {
@@ -61,14 +76,17 @@ async function follow() {
       if (!response.ok) throw new Error(response.statusText);
       const { revision, follow } = main().dataset;
       const stale = revision !== (await response.text()) || (follow === "clock" && Date.now() > refreshedAt + CLOCK_MS);
-      if (stale && follow !== "nothing" && !isBusy()) await refresh();
+      if (stale && follow !== "nothing") {
+        if (isBusy()) state = "Paused";
+        else await refresh();
+      }
       showTimes();
     }
   } catch {
     state = "Not connected";
   }
   if (light.textContent !== state) light.textContent = state;
-  light.classList.toggle("off", state !== "Live");
+  light.className = { Live: "", Paused: "paused" }[state] ?? "off";
   setTimeout(follow, 1000);
 }
 
@@ -92,10 +110,10 @@ function closeForm() {
 async function send(form) {
   const body = {};
   for (const field of all("[name]", form)) {
-    const into = field.dataset.into;
+    const { into, ifEdited } = field.dataset;
+    const edited = field.options ? !field.selectedOptions[0].defaultSelected : field.value !== field.defaultValue;
     // A correction sends only what was edited, and so keeps what somebody else changed meanwhile.
-    if (into && field.value !== field.defaultValue) (body[into] ??= {})[field.name] = field.value;
-    else if (!into) body[field.name] = field.value;
+    if (edited || ifEdited === undefined) (into ? (body[into] ??= {}) : body)[field.name] = field.value;
   }
   const response = await fetch(form.dataset.do, { method: "POST", body: JSON.stringify(body) });
   const isJson = response.headers.get("content-type")?.startsWith("application/json");
@@ -130,7 +148,10 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("reset", closeForm);
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  // The second half of a double click would answer the entry that has moved up in the meantime.
+  if (event.detail > 1 && target.matches(".quick button")) event.preventDefault();
   if (target.matches("[aria-controls]")) openForm(target);
 });
 
@@ -149,7 +170,11 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// A page that the browser kept for its Back button may show what has since been forgotten.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 toast(sessionStorage.getItem("toast") ?? "");
 sessionStorage.removeItem("toast");
 showTimes();
+loadSlowParts();
 follow();
