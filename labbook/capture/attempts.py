@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from labbook.capture.fingerprint import MOST_HUNKS, Hunk, hunk_of, is_present, own_spans
+from labbook.capture.fingerprint import MOST_HUNKS, Hunk, hunk_of, is_present, is_undone, own_spans, shifts
 from labbook.capture.shape import Shape, shape_of
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
@@ -30,10 +30,7 @@ class Change:
 
     def is_gone(self, now: Shape) -> bool:
         if not self.lines:
-            return (
-                not is_present(Hunk.decode(self.hunk), now)
-                and Hunk.decode(self.hunk).literal.first in now.literal
-            )
+            return is_undone(Hunk.decode(self.hunk), now)
         literal, renamed = Counter(now.literal), Counter(now.renamed)
         gone = sum(literal[a] < had_a and renamed[b] < had_b for a, had_a, b, had_b in self.lines)
         return gone >= _REPLACED_FROM * len(self.lines)
@@ -79,21 +76,33 @@ def changes_in(
     """What an attempt changed in a file, whose texts come redacted. Undoing an earlier attempt is no attempt."""
     old, new = shape_of(path, before), shape_of(path, after)
     undone = [Hunk.decode(change.hunk) for change in earlier if change.path == path]
-    literal, renamed = Counter(new.literal), Counter(new.renamed)
+    had, literal, renamed = Counter(old.literal), Counter(new.literal), Counter(new.renamed)
     old_lines, new_lines = before.split("\n"), after.split("\n")
+    head = None if committed is None else shape_of(path, committed)
     found = []
-    for span in own_spans(old, new, None if committed is None else shape_of(path, committed)):
+    for span in own_spans(old, new, head):
         hunk = hunk_of(old, new, span)
         if hunk and not any(map(hunk.undoes, undone)):
             a, b, c, d = span
             summary = _summary(
-                [old_lines[n] for n in old.numbers[a:b]], [new_lines[n] for n in new.numbers[c:d]]
+                [old_lines[n] for n in dict.fromkeys(old.numbers[a:b])],
+                [new_lines[n] for n in dict.fromkeys(new.numbers[c:d])],
             )
             lines = [
                 [x, literal[x], y, renamed[y]]
                 for x, y in zip(new.literal[c:d], new.renamed[c:d], strict=True)
             ]
-            found.append(Change(path, hunk.encode(), summary, lines))
+            # Lines that only moved are as many after the undo, so they are known by their place.
+            is_move = not hunk.removed and all(literal[x] <= had[x] for x in new.literal[c:d])
+            found.append(Change(path, hunk.encode(), summary, [] if is_move else lines))
+    for hunk, line, is_deeper in shifts(old, new):
+        if (
+            len(found) < MOST_HUNKS
+            and not any(map(hunk.undoes, undone))
+            and not (head and is_present(hunk, head))
+        ):
+            summary = f"move {_quote([new_lines[line]])} {'into' if is_deeper else 'out of'} a block"
+            found.append(Change(path, hunk.encode(), summary, []))
     return found[:MOST_HUNKS]
 
 
@@ -130,10 +139,11 @@ def fingerprint_of(changes: Iterable[Change]) -> dict[str, list[str]]:
 
 
 def _summary(removed: list[str], added: list[str]) -> str:
-    def quote(lines: list[str]) -> str:
-        text = " ".join(" ".join(lines[:6]).split())
-        return f"`{text if len(text) <= _QUOTED and len(lines) <= 6 else text[:_QUOTED] + '…'}`"
-
     if added and removed:
-        return f"replace {quote(removed)} with {quote(added)}"
-    return f"add {quote(added)}" if added else f"remove {quote(removed)}"
+        return f"replace {_quote(removed)} with {_quote(added)}"
+    return f"add {_quote(added)}" if added else f"remove {_quote(removed)}"
+
+
+def _quote(lines: list[str]) -> str:
+    text = " ".join(" ".join(lines[:6]).split())
+    return f"`{text if len(text) <= _QUOTED and len(lines) <= 6 else text[:_QUOTED] + '…'}`"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import difflib
-import re
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
+from itertools import count, islice, takewhile
 
+from labbook.capture.excerpt import around_change
 from labbook.capture.shape import Shape, Statements, shape_of
 
 MOST_HUNKS = 16
@@ -19,10 +20,11 @@ _SLIGHT = 3
 _UNMISTAKABLE = 40
 _LONGEST_DIFF = 500
 _MOST_HASHED = 100_000  # lines a search, so that a file of like lines cannot stall the guard
-# Reading more than this twice would cost the guard its deadline.
-_READ_WHOLE = 80_000
-_MARGIN = 15_000
-_TOP_LEVEL = re.compile(r"\n\n(?=[A-Za-z@])")
+# Half of an attempt is another approach; a small part may have been incidental.
+_MOST_OF_IT = 2 / 3
+# The low bits of a neighbour's hash say how many blocks open or close on the way to it. Where the hunk
+# opens a block around the lines below, they count those lines instead.
+_STEP = 0xF
 
 Span = tuple[int, int, int, int]  # the lines taken out of the old shape, and those put into the new
 
@@ -40,6 +42,8 @@ class View:
 
 @dataclass(frozen=True, slots=True)
 class Hunk:
+    """One that adds and removes nothing is a shift: a statement put into another block."""
+
     added: int  # statements
     removed: int
     weight: int  # tokens
@@ -56,6 +60,10 @@ class Hunk:
         added, removed, weight, hashes = text.split(".")
         scope, *rest = (int(hashes[at : at + 8], 16) for at in range(0, 88, 8))
         return cls(int(added), int(removed), int(weight), scope, View(*rest[:5]), View(*rest[5:]))
+
+    @property
+    def is_shift(self) -> bool:
+        return not self.added and not self.removed
 
     def undoes(self, earlier: Hunk) -> bool:
         ours, theirs = self.literal, earlier.literal
@@ -111,7 +119,7 @@ def hunk_of(before: Shape, after: Shape, span: Span) -> Hunk | None:
 
     def view(was: list[int], now: list[int], first: int | None = None) -> View:
         first = first or (now[c] if c < d else was[a])
-        return View(first, _joined(now[c:d]), _joined(was[a:b]), _at(now, c - 1), _at(now, d))
+        return View(first, _joined(now[c:d]), _joined(was[a:b]), *_neighbours(now, new, c, d))
 
     # A deletion is undone when its first line is back, even if that is only a part of a statement.
     deleted = before.literal[span[0]] if span[2] == span[3] else None
@@ -125,14 +133,54 @@ def _statements_of(shape: Shape, start: int, end: int) -> tuple[int, int]:
     return first, max(first, shape.owner[end - 1] + 1 if end else 0)
 
 
+def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
+    """Each statement that only went into another block, with its line and whether it now lies deeper."""
+    old, new = before.statements, after.statements
+    if old.depth == new.depth:
+        return
+    kept, i, j = {-1: -1}, 0, 0
+    for a, b, _, d in (*_differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
+        kept.update(zip(range(i, a), count(j)))
+        i, j = b, d
+    survivors = set(kept.values())
+    for i, j in list(kept.items())[1:]:
+        was, now = _parents(old)[i], _parents(new)[j]
+        # Where a block's own line came or went, that line is the edit.
+        if was in kept and now in survivors and kept[was] != now:
+            views = (
+                View(b[j], _placed(b, new, j), _placed(a, old, i), *_neighbours(b, new, j, j + 1))
+                for a, b in ((old.literal, new.literal), (old.renamed, new.renamed))
+            )
+            line = after.numbers[bisect_left(after.owner, j)]
+            yield Hunk(0, 0, new.tokens[j], new.scope[j], *views), line, new.depth[j] > old.depth[i]
+
+
+@lru_cache(maxsize=4)
+def _parents(whole: Statements) -> list[int]:
+    """The statement that opens each one's block, or -1."""
+    found: list[int] = []
+    for at, depth in enumerate(whole.depth):
+        parent = at - 1
+        while parent >= 0 and whole.depth[parent] >= depth:
+            parent = found[parent]
+        found.append(parent)
+    return found
+
+
+def _placed(lines: list[int], whole: Statements, at: int) -> int:
+    return _joined([lines[at], _at(lines, _parents(whole)[at]), whole.depth[at] - _at(whole.depth, at - 1)])
+
+
 def fingerprint(before: Shape, after: Shape, changes: Iterable[Span] | None = None) -> list[Hunk]:
-    hunks = (hunk_of(before, after, span) for span in (spans(before, after) if changes is None else changes))
+    hunks = [hunk_of(before, after, span) for span in (spans(before, after) if changes is None else changes)]
+    if changes is None:
+        hunks += [hunk for hunk, *_ in shifts(before, after)]
     return sorted(dict.fromkeys(filter(None, hunks)), key=lambda hunk: -hunk.weight)[:MOST_HUNKS]
 
 
 def is_repeat(hunks: Sequence[Hunk], path: str, before: str, after: str) -> bool:
     """`reapplies` for texts. Of a large file only the definitions around the change are read."""
-    parts = _around_change(before, after)
+    parts = around_change(path, before, after)
     old, new = (shape_of(path, part) for part in parts)
     # A function that is not in the excerpt has not been renamed: it is elsewhere in the file.
     if len(parts[0]) < len(before):
@@ -142,81 +190,103 @@ def is_repeat(hunks: Sequence[Hunk], path: str, before: str, after: str) -> bool
     return reapplies(hunks, old, new)
 
 
-@lru_cache(maxsize=2)
-def _around_change(before: str, after: str) -> tuple[str, str]:
-    if len(before) <= _READ_WHOLE:
-        return before, after
-    cuts = [found.end() for found in _TOP_LEVEL.finditer(before)]
-    start = bisect_left(cuts, True, key=lambda at: not after.startswith(before[: at + _MARGIN]))
-    end = bisect_left(cuts, True, start, key=lambda at: after.endswith(before[max(0, at - _MARGIN) :]))
-    head, tail = cuts[start - 1] if start else 0, len(before) - cuts[end] if end < len(cuts) else 0
-    if head + tail > len(after):
-        return before, after
-    return before[head : len(before) - tail], after[head : len(after) - tail]
-
-
 def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
     """Whether going from `before` to `after` makes the fingerprinted edit again, or most of it."""
     old, new = before.statements, after.statements
-    applied = present = 0
-    missing = []
-    for hunk in hunks:
-        if _is_applied(hunk, old, new):
-            applied += hunk.weight
-        elif is_present(hunk, after):
-            present += hunk.weight
-        else:
-            missing.append(hunk)
-    if not applied or 2 * (applied + present) < sum(hunk.weight for hunk in hunks):
+    applied = [hunk for hunk in hunks if _is_applied(hunk, old, new)]
+    if not applied:
         return False
-    # The same first step with another second step is another approach.
+    missing = [hunk for hunk in hunks if hunk not in applied and not _is_in(hunk, new)]
+    total = sum(hunk.weight for hunk in hunks)
+    if total - sum(hunk.weight for hunk in missing) < _MOST_OF_IT * total:
+        return False
+    # The same first step with another second step is another approach, and so is half of a move.
     changed = _changed_places(old, new) if missing else ()
     return not any(
-        (0, hunk.literal.above) in changed or (1, hunk.literal.below) in changed for hunk in missing
+        (0, hunk.literal.above | _STEP) in changed
+        or (1, hunk.literal.below | _STEP) in changed
+        or any(hunk.undoes(each) or each.undoes(hunk) for each in applied)
+        for hunk in missing
     )
 
 
 @lru_cache(maxsize=2)
 def _changed_places(old: Statements, new: Statements) -> set[tuple[int, int]]:
     """The statements above (0) and below (1) each change."""
-    found = _differences(old.literal, new.literal)
-    return {each for *_, c, d in found for each in enumerate((_at(new.literal, c - 1), _at(new.literal, d)))}
+    return {
+        (side, _at(new.literal, at) | _STEP)
+        for *_, c, d in _differences(old.literal, new.literal)
+        for side, at in enumerate((c - 1, d))
+    }
 
 
 def is_present(hunk: Hunk, shape: Shape) -> bool:
     """Whether a file now has the hunk's change in it."""
-    whole = shape.statements
-    if hunk.added:
+    return _is_in(hunk, shape.statements)
+
+
+def is_undone(hunk: Hunk, shape: Shape) -> bool:
+    """Whether a deletion, a move or a shift, which have no new lines to miss, has been taken back."""
+    lines = shape.literal if hunk.removed and not hunk.added else shape.statements.literal
+    return hunk.literal.first in lines and not is_present(hunk, shape)
+
+
+def _is_in(hunk: Hunk, whole: Statements) -> bool:
+    views = _views(hunk, whole)
+    if hunk.is_shift:
         return any(
-            _count(hunk, view, lines, whole, bool(hunk.removed)) for view, lines in _views(hunk, whole)
+            whole.scope[at] == hunk.scope
+            and _placed(lines, whole, at) == view.added
+            and _beside(view, lines, at, at + 1)
+            for view, lines in views
+            for at in _starts(lines, 1, view.first, None)
         )
-    return any(_gaps(view, lines) for view, lines in _views(hunk, whole))
+    if hunk.added:
+        return any(_fit(hunk, view, lines, whole, bool(hunk.removed)) for view, lines in views)
+    # The same two neighbours may well meet elsewhere too.
+    return any(
+        _gaps(view, lines) and not _is_still_there(hunk, view, lines, whole, 2) for view, lines in views
+    )
 
 
 def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
+    if hunk.is_shift:
+        return before.depth != after.depth and _is_in(hunk, after) and not _is_in(hunk, before)
     gained = []
     for (view, old), (_, new) in zip(_views(hunk, before), _views(hunk, after), strict=True):
-        if hunk.added:
-            now = _starts(new, hunk.added, view.added, view.first)
-            if len(now) <= len(_starts(old, hunk.added, view.added, view.first)):
-                gained.append(False)
-                continue
+        if not hunk.added:
+            gained.append(_deletes(hunk, view, old, new, before, after))
+        elif len(_starts(new, hunk.added, view.added, view.first)) > len(
+            _starts(old, hunk.added, view.added, view.first)
+        ):
+            # While the line that failed is untouched, it is a twin of it that is being changed.
             replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
-            gained.append(
-                _count(hunk, view, new, after, replaces) > _count(hunk, view, old, before, replaces)
-            )
+            replaces = replaces and not _is_still_there(hunk, view, new, after, 1)
+            gained.append(_fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces))
         else:
-            fewer = _count(hunk, view, old, before, False) > _count(hunk, view, new, after, False)
-            gained.append(
-                fewer and (_gaps(view, new) > _gaps(view, old) or _only_deletes(hunk, view, old, new))
-            )
+            gained.append(False)
     # Renaming a local in code that is already there changes only its literal spelling.
     return gained[1] or (gained[0] and before.renamed != after.renamed)
 
 
-def _only_deletes(hunk: Hunk, view: View, old: list[int], new: list[int]) -> bool:
-    starts = _starts(old, hunk.removed, view.removed, view.first)
-    return any(old[:at] + old[at + hunk.removed :] == new for at in starts[:MOST_HUNKS])
+def _deletes(
+    hunk: Hunk, view: View, old: list[int], new: list[int], before: Statements, after: Statements
+) -> bool:
+    was, now = _fit(hunk, view, old, before, False), _fit(hunk, view, new, after, False)
+    if (gaps := _gaps(view, new)) and len(gaps) > len(_gaps(view, old)):
+        in_scope = any(hunk.scope in after.scope[max(0, at - 1) : at + 1] for at in gaps)
+        # What is deleted may also be something that has since taken the lines' place.
+        return was > now or (in_scope and not now and len(new) < len(old))
+    starts = _starts(old, hunk.removed, view.removed, view.first)[:MOST_HUNKS]
+    return was > now and any(old[:at] + old[at + hunk.removed :] == new for at in starts)
+
+
+def _is_still_there(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> bool:
+    """Whether the lines that the hunk took out stand where they stood."""
+    return any(
+        whole.scope[at] == hunk.scope and _beside(view, lines, at, at + hunk.removed) >= neighbours
+        for at in _starts(lines, hunk.removed, view.removed, None)
+    )
 
 
 def _views(hunk: Hunk, whole: Statements) -> Iterator[tuple[View, list[int]]]:
@@ -224,22 +294,51 @@ def _views(hunk: Hunk, whole: Statements) -> Iterator[tuple[View, list[int]]]:
     yield hunk.renamed, whole.renamed
 
 
-def _count(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: bool) -> int:
-    """How often the hunk's lines stand where they stood."""
+def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: bool) -> int:
+    """Grows with each place where the hunk's lines stand as they stood, and with how well they do."""
     size, block = (hunk.added, view.added) if hunk.added else (hunk.removed, view.removed)
     starts = _starts(lines, size, block, view.first)
     is_long = hunk.weight >= _UNMISTAKABLE and hunk.added > 2
     replaces = replaces and hunk.weight >= _SLIGHT
     # Sibling functions are often alike line for line, so another one counts only if ours was renamed.
     scope_is_gone = bool(starts) and hunk.scope not in whole.scope
-    count = 0
+    fit = 0
     for at in starts:
-        neighbours = (_at(lines, at - 1) == view.above) + (_at(lines, at + size) == view.below)
+        end = at + size
+        neighbours = _beside(view, lines, at, end)
+        if (
+            neighbours
+            and not hunk.removed
+            and _is_nested_otherwise(view, *_neighbours(lines, whole, at, end))
+        ):
+            continue
         if whole.scope[at] == hunk.scope:
-            count += is_long or replaces or neighbours > 0
+            is_definition = hunk.added > 1 and whole.scope.count(hunk.scope) == size
+            is_free = hunk.added and (is_definition or all(whole.unordered[at:end]))
+            fit += bool(is_long or replaces or is_free) + neighbours
         elif scope_is_gone:
-            count += is_long or neighbours == 2
-    return count
+            fit += is_long or neighbours == 2
+    return fit
+
+
+def _neighbours(lines: list[int], whole: Statements, start: int, end: int) -> tuple[int, int]:
+    depth = whole.depth
+    above, below = (max(-7, _at(depth, at) - _at(depth, at - 1)) for at in (start, end))
+    if below > 0:
+        inside = takewhile(depth[end - 1].__lt__, islice(depth, end, None))
+        below = 1 + sum(1 for _ in inside) % 7
+    return _at(lines, start - 1) & ~_STEP | above & _STEP, _at(lines, end) & ~_STEP | below & _STEP
+
+
+def _is_nested_otherwise(view: View, above: int, below: int) -> bool:
+    """Whether the same lines in the same place lie in another block, or wrap more or fewer lines."""
+    wraps = 0 < view.below & _STEP < 8 and below ^ view.below <= _STEP
+    return below != view.below and (wraps or above != view.above)
+
+
+def _beside(view: View, lines: list[int], start: int, end: int) -> int:
+    """How many of the hunk's two neighbours these lines have."""
+    return (_at(lines, start - 1) ^ view.above <= _STEP) + (_at(lines, end) ^ view.below <= _STEP)
 
 
 def _starts(lines: list[int], size: int, block: int, first: int | None) -> list[int]:
@@ -257,9 +356,13 @@ def _blocks(lines: list[int], hunk: Hunk, view: View) -> int:
     return len(_starts(lines, hunk.removed, view.removed, None))
 
 
-def _gaps(view: View, lines: list[int]) -> int:
-    """How often the lines that were around a deletion are next to each other."""
-    return list(zip([0, *lines], [*lines, 0], strict=True)).count((view.above, view.below))
+def _gaps(view: View, lines: list[int]) -> list[int]:
+    """Where the lines that were around a deletion are next to each other."""
+    return [
+        at
+        for at, line in enumerate([0, *lines])
+        if line ^ view.above <= _STEP and _at(lines, at) ^ view.below <= _STEP
+    ]
 
 
 def _at(lines: list[int], at: int) -> int:

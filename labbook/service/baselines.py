@@ -38,13 +38,13 @@ class Baselines:
         if then == now or committed == text or (then is None and committed is None):
             return []
         old, new = shape_of(path, committed or ""), shape_of(path, text)
-        found = spans(old, new)
+        found = None
         if then is not None:
             blocks = difflib.SequenceMatcher(None, then, now, autojunk=len(now) > 3000).get_matching_blocks()
             kept = {block.b + at for block in blocks for at in range(block.size)}
             old_lines, were_there = _checksums(committed or ""), set(then)
             narrowed: list[Span] = []
-            for a, b, c, d in found:
+            for a, b, c, d in spans(old, new):
                 if c == d and all(old_lines[number] in were_there for number in old.numbers[a:b]):
                     narrowed.append((a, b, c, d))
                 for is_old, group in groupby(range(c, d), lambda at: new.numbers[at] in kept):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
@@ -14,6 +15,9 @@ from labbook.service.worktree import WorkTree
 from labbook.store.records import Trial
 
 _MOST_COMPARED = 200
+_TEST_OR_NOTES = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|/)test_[^/]*$|(?:[._-](?:tests?|spec)|[a-z]Tests?)\.\w+$|\.(?:md|rst)$"
+)
 
 
 class DeadEnds:
@@ -61,7 +65,9 @@ class DeadEnds:
         for trial in memory.failures[self._read :]:
             for name in (trial.component, *trial.files):
                 self._by_name[name].append(trial)
-            for path in trial.fingerprint:
+            # The test that showed a fix to fail is not what failed, and the next fix needs it again.
+            fix = [path for path in trial.fingerprint if not _TEST_OR_NOTES.search(path)]
+            for path in fix or trial.fingerprint:
                 self._by_edit[path].append(trial)
         self._read = len(memory.failures)
 

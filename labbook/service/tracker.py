@@ -11,6 +11,7 @@ from labbook.capture import patches
 from labbook.capture.attempts import Attempt, Change, changes_in
 from labbook.capture.fingerprint import Hunk, is_present
 from labbook.capture.shape import shape_of
+from labbook.redact import redact
 from labbook.service.worktree import WorkTree
 from labbook.store.git import Head
 
@@ -30,6 +31,7 @@ class Tracker:
         self._known: dict[str, str] = {}  # each changed file as last seen
         self._base: dict[str, str] = {}  # and as it was at the last check
         self._previous: dict[str, str] = {}  # and before its latest change, if that was not the first
+        self._glimpsed: dict[str, str] = {}  # about to be edited, and not yet redacted
         self._edits: list[tuple[str, patches.Patch]] = []
         self._head: Head | None = None  # when the whole tree was last looked at
         for path, patch in saved.get("edits", ()):
@@ -44,6 +46,8 @@ class Tracker:
         """An edit whose patch was not kept, or fits nothing, is taken from the file as it is now."""
         if self.tree.ignores(path):
             return
+        if path in self._glimpsed:
+            self._known.setdefault(path, redact(self._glimpsed.pop(path)))
         known, now, committed = self._known.get(path), self.tree.text(path), self.tree.committed(path)
         created = "" if committed is None and all(line[0] == "+" for hunk in patch for line in hunk) else None
         found = patches.versions(patch, known, now, committed, created) if patch else None
@@ -63,8 +67,12 @@ class Tracker:
         """See the file first, since the edit's own event holds only a few of its lines."""
         if not self.has_looked:
             self.look(blame=False)
-        if not self.tree.ignores(path):
+        if self.tree.ignores(path):
+            return
+        if path in self._known:
             self._see(path, self.tree.text(path) or "", blame=True)
+        else:  # Redacting a large file now would cost the guard its deadline.
+            self._glimpsed.setdefault(path, self.tree.text(path, redacted=False) or "")
 
     def reread(self) -> None:
         """After a command that may have undone edits."""
@@ -74,6 +82,8 @@ class Tracker:
     def look(self, *, blame: bool) -> None:
         """See what the shell changed. Without `blame` it was not the agent's doing, and starts no attempt."""
         last, self._head = self._head, self.tree.git.head()
+        glimpsed, self._glimpsed = self._glimpsed, {}
+        self._known = {path: redact(text) for path, text in glimpsed.items()} | self._known
         dirty = self.tree.dirty()
         if len(dirty) > _MOST_FILES:
             dirty = [path for path in dirty if path in self._known]

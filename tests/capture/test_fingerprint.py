@@ -132,7 +132,7 @@ def test_a_trivial_line_has_no_fingerprint(line):
 def test_the_normalization_is_part_of_the_stored_format():
     hunks = fingerprint(shape_of("a.py", CODE), shape_of("a.py", FAILED))
     assert [each.encode() for each in hunks] == [
-        "1.1.12.e45e28b3b4fb7a6fb4fb7a6fccb082065a9b87aa10ec0c56eb331aa3eb331aa30158463ff53b922fb44dcde6"
+        "1.1.12.82e96343b4fb7a6fb4fb7a6fccb082065a9b87a110ec0c508477871e8477871ef5b21ae9c8c1acf1de858450"
     ]
 
 
@@ -143,7 +143,9 @@ def test_the_encoding_fits_the_schema():
     assert re.match(pattern, hunk.encode())
 
 
-@pytest.mark.parametrize("piece", ['"\\', "'''x", "/*", "(", "a , ", " ", "\\\n", "(\n,\n)\n", "\t"])
+@pytest.mark.parametrize(
+    "piece", ['"\\', "'''x", "/*", "(", "a , ", "(/[", "\n,", "{\n", " ", "\\\n", "(\n,\n)\n", "\t"]
+)
 def test_a_hostile_file_still_gets_a_shape(piece):
     for path in ("a.py", "a.ts"):
         assert shape_of(path, "x = 1\n" + piece * (LARGEST // 40 // len(piece))).numbers[0] == 0

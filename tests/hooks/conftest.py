@@ -63,6 +63,14 @@ class Claude:
             "Edit", path, {"old_string": old, "new_string": new}, before.replace(old, new, 1), ask
         )
 
+    def multi_edit(self, path, *edits):
+        """Each edit replaces all of its old text."""
+        after = (self.root / path).read_text(encoding="utf-8")
+        for old, new in edits:
+            after = after.replace(old, new)
+        given = [{"old_string": old, "new_string": new, "replace_all": True} for old, new in edits]
+        return self._change("MultiEdit", path, {"edits": given}, after, True)
+
     def write(self, path, content):
         return self._change("Write", path, {"content": content}, content, True)
 

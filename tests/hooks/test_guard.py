@@ -36,6 +36,32 @@ def test_other_edits_go_through_and_a_renamed_file_is_still_guarded(claude):
     assert claude.edit("src/http_client.py", *RAISE)
 
 
+def test_a_change_of_indentation_alone_is_a_dead_end(claude):
+    claude.dead_end('    raise IOError("gave up")', '        raise IOError("gave up")')
+    reason = claude.edit("client.py", "    raise IOError", "        raise IOError")
+    assert 'Move `raise IOError("gave up")` into a block' in reason
+
+
+def test_an_attempt_made_at_once_is_stopped_when_its_steps_add_up(claude):
+    steps = ("retries = 3", "retries = 9"), ("session.pool.clear()", "pool.drain()")
+    claude.multi_edit("client.py", *steps)
+    claude.fails()
+    claude.bash("git checkout client.py", really=True)
+    assert Claude(claude.root, "two").multi_edit("client.py", *steps, ("response", "reply"))
+    assert claude.edit("client.py", *steps[0]) is None
+    assert claude.edit("client.py", *steps[1])
+
+
+def test_the_test_that_was_undone_with_a_fix_may_be_written_again(claude):
+    test = "test_client.py", "def test_fetch():\n    assert fetch(session, 'x') == 1\n"
+    claude.write(*test)
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.bash("git checkout client.py && rm test_client.py", really=True)
+    assert claude.write(*test) is None
+    assert claude.edit("client.py", *RAISE)
+
+
 def test_warn_and_off(claude):
     claude.dead_end(*RAISE)
     write(claude.root, {".claude/labbook.toml": 'guard = "off"'})
