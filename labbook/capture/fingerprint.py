@@ -227,8 +227,14 @@ def is_present(hunk: Hunk, shape: Shape) -> bool:
 
 def is_undone(hunk: Hunk, shape: Shape) -> bool:
     """Whether a deletion, a move or a shift, which have no new lines to miss, has been taken back."""
-    lines = shape.literal if hunk.removed and not hunk.added else shape.statements.literal
-    return hunk.literal.first in lines and not is_present(hunk, shape)
+    view, whole = hunk.literal, shape.statements
+    if is_present(hunk, shape):
+        return False
+    if not hunk.is_shift:
+        return view.first in (whole.literal if hunk.added else shape.literal)
+    # Changing the block's own line leaves the statement where the shift put it.
+    places = _starts(whole.literal, 1, view.first, None)
+    return not places or any(_placed(whole.literal, whole, at) == view.removed for at in places)
 
 
 def _is_in(hunk: Hunk, whole: Statements) -> bool:
@@ -252,13 +258,11 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
 def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
     if hunk.is_shift:
         return before.depth != after.depth and _is_in(hunk, after) and not _is_in(hunk, before)
-    gained = []
+    gained, only_shifts = [], before.literal == after.literal
     for (view, old), (_, new) in zip(_views(hunk, before), _views(hunk, after), strict=True):
         if not hunk.added:
             gained.append(_deletes(hunk, view, old, new, before, after))
-        elif len(_starts(new, hunk.added, view.added, view.first)) > len(
-            _starts(old, hunk.added, view.added, view.first)
-        ):
+        elif only_shifts or _copies(new, hunk, view) > _copies(old, hunk, view):
             # While the line that failed is untouched, it is a twin of it that is being changed.
             replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
             replaces = replaces and not _is_still_there(hunk, view, new, after, 1)
@@ -349,6 +353,11 @@ def _starts(lines: list[int], size: int, block: int, first: int | None) -> list[
     if size == 1:
         return candidates
     return [at for at in candidates[: _MOST_HASHED // size] if _joined(lines[at : at + size]) == block]
+
+
+def _copies(lines: list[int], hunk: Hunk, view: View) -> int:
+    """How often the lines that the hunk added occur."""
+    return len(_starts(lines, hunk.added, view.added, view.first))
 
 
 def _blocks(lines: list[int], hunk: Hunk, view: View) -> int:

@@ -15,8 +15,10 @@ LARGEST = 400_000
 _TRIVIAL = re.compile(
     r"(?:import|package|using(?! \w+ =)|use|pub use|require|require_relative|include|extern crate) [\w\"{*\\]|import \("
     r"|from [\w. ]+ import |# include "
-    r"|(?:const|let|var) .{1,200} = require \(|} from \"|pass$|[ {}()\[\];,]*+$|end$"
-    r"|(?:print|println|eprintln|puts|pp|breakpoint|debugger|var_dump|error_log|dbg|console \. \w+|(?:fmt|log) \. Print\w*"
+    r"|(?:const|let|var) .{1,200} = require \("
+    r"|} from \"|pass$|[ {}()\[\];,]*+$|end$"
+    r"|(?:print|println|eprintln|puts|pp|breakpoint|debugger|var_dump|error_log|dbg"
+    r"|console \. \w+|(?:fmt|log) \. Print\w*"
     r"|(?:\$?(?:self|this) (?:\.|->) )?\$?(?i:_?log(?:ger|ging)?|tracing) (?:\.|->|::) (?i:debug|trace)f?"
     r"|System \. out \. \w+)(?: [(!\"]|$)"
 )

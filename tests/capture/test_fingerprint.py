@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,26 @@ def test_the_normalization_is_part_of_the_stored_format():
     assert [each.encode() for each in hunks] == [
         "1.1.12.82e96343b4fb7a6fb4fb7a6fccb082065a9b87a110ec0c508477871e8477871ef5b21ae9c8c1acf1de858450"
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "checksum"),
+    [
+        ("a.py", "for a in b:\n    c()\nd()\n", "for a in b:\n    c()\n    d()\n", 1111776474),
+        ("a.ts", "it('a', (b) => {\n  c(b);\n});\n", "it('a', (b) => {\n  if (b) c(/ /);\n});\n", 2717266552),
+        (
+            "a.rb",
+            "def a(b)\n  c\nend\n",
+            "def a(b)\n  b.each do |d|\n    c\n  end\nrescue\nend\n",
+            3994089043,
+        ),
+        ("a.yml", "a:\n  - b: 1\n", "a:\n  - b: 1\n    c: 2\n", 2241218454),
+    ],
+)
+def test_so_are_nesting_and_scopes(path, before, after, checksum):
+    hunks = fingerprint(shape_of(path, before), shape_of(path, after))
+    assert hunks
+    assert zlib.crc32(" ".join(each.encode() for each in hunks).encode()) == checksum
 
 
 def test_the_encoding_fits_the_schema():

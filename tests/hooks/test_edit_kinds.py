@@ -192,6 +192,15 @@ def test_a_name_that_is_another_languages_keyword():
     assert is_repeat(hunks, "a.js", before, before.replace("(1)", "(2)").replace("fn", "then"))
 
 
+def test_a_line_shifted_to_where_it_failed():
+    parts = LOOP, LOOP + "        out.flush()", LOOP + "    out.flush()"
+    before, inside, outside = (FILES["py"].replace("@@", each) for each in parts)
+    assert is_repeat(dead_end("a.py", before, inside), "a.py", outside, inside)
+    [shift] = changes_in("a.py", outside, inside, before, [])
+    assert shift.is_gone(shape_of("a.py", before))
+    assert not shift.is_gone(shape_of("a.py", inside.replace("in rows", "in rows[1:]")))
+
+
 def test_a_deletion_of_what_took_the_lines_place():
     before, failed, now = (FILES["py"].replace("@@", each) for each in ("    out.a()", "", "    out.b()"))
     assert is_repeat(dead_end("a.py", before, failed), "a.py", now, failed)
