@@ -23,6 +23,7 @@ from labbook.store.records import (
     Trial,
     amended,
     order,
+    subject_of,
 )
 
 _CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
@@ -84,6 +85,8 @@ class Memory:
         self._last = (-1, 0, "")
         ordered = sorted((record for record in records if record.kind), key=order)
         self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
+        if self.forgotten:
+            self.forgotten |= {each.id for each in ordered if subject_of(each) in self.forgotten}
         private = {each.id for each in ordered if each.private}
         self._retold = {each.replaces_id: each.id for each in ordered if each.replaces_id in private}
         amendments: defaultdict[int, list[Amendment]] = defaultdict(list)
@@ -123,6 +126,10 @@ class Memory:
         while (later := self._retold.get(number)) and later not in seen:
             seen.add(number := later)
         return number
+
+    def is_gone(self, number: int) -> bool:
+        """Forgotten or retold, so that making the record again would be in vain."""
+        return number in self.forgotten or number in self._retold
 
     def sessions(self) -> list[Work]:
         """Oldest first."""

@@ -91,6 +91,20 @@ class Context:
         cleaned = {k: self.clean(v, shorten=shorten) if isinstance(v, str) else v for k, v in values.items()}
         return self.lab.draft(kind, self.tree, **cleaned)
 
+    def place_beside(self, record: Record, *others: Record) -> dict[str, Any]:
+        """The fields of a record that speaks of these, so that it is published only where one of them is."""
+        tree = self.tree
+        here = ("", tree.git.head().branch)
+        if record.private or any(
+            each.branch in here
+            or each.key in tree.shared.contents.records
+            or self.lab.visible.is_on_default_branch(each)
+            for each in (record, *others)
+        ):
+            return {"private": record.private}
+        self.note(f"Like #{record.id}, this goes into the log of {plain(record.branch, 80)} only.")
+        return {"branch": record.branch}
+
     def replayed(self, kind: type[R]) -> R | None:
         """What an earlier try of this very call stored, if its answer was lost."""
         record = self.lab.journal.written_for(self.request)

@@ -16,7 +16,7 @@ from labbook.store import shared
 from labbook.store.files import read_plain, replace_file
 from labbook.store.git import git_text
 from labbook.store.journal import Journal
-from labbook.store.records import Record, Tombstone
+from labbook.store.records import Record, Tombstone, subject_of
 
 _LOCAL_LOG = ".claude/labbook/experiment_log.md"
 _EXCLUDED = (
@@ -97,6 +97,8 @@ class Publisher:
         # A tombstone seen only in another work tree has not been reviewed, so it hides but does not erase.
         trusted = (*own.values(), *held.values(), *self._visible.on_default_branch())
         forgotten = {record.target_id for record in trusted if isinstance(record, Tombstone)}
+        # A correction or a resolution may arrive after its record was forgotten, and may quote it.
+        forgotten |= {record.id for record in held.values() if subject_of(record) in forgotten}
         present = {record.id for record in held.values() if not isinstance(record, Tombstone)}
         dropped = forgotten & present.union(map(shared.id_in, tree.shared.contents.unread))
         chosen = {record.key for record in also}

@@ -48,6 +48,9 @@ class Visible:
         for contents in self._at_tips.values():
             yield from contents.records.values()
 
+    def is_on_default_branch(self, record: Record) -> bool:
+        return any(record.key in contents.records for contents in self._at_tips.values())
+
     def _known(self) -> dict[str, Record]:
         records: dict[str, Record] = {}
         for contents in (*self._at_tips.values(), *(tree.shared.contents for tree in self.trees.values())):

@@ -187,6 +187,13 @@ def order(record: Record) -> tuple[int, int, str]:
     return record.tick, record.id, record.key
 
 
+def subject_of(record: Record) -> int:
+    """The id of the record without which this one means nothing, or 0."""
+    if isinstance(record, Amendment):
+        return record.target_id
+    return record.session_id if isinstance(record, Status) else 0
+
+
 def amended(record: Record, amendment: Amendment) -> Record:
     """The record as it reads now, under the key that it was written with."""
     values = {k: v for k, v in amendment.values.items() if k in _amendable() and hasattr(record, k)}

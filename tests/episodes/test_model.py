@@ -203,3 +203,13 @@ def test_forgetting_an_episode_erases_what_was_drawn_from_it(bench, server):
     assert bench.call("run_upkeep").summarized == 1
     bench.call("forget", record_id=bench.episodes()[0].id)
     assert b"the pool" not in everything_written(bench.root).lower()
+
+
+def test_a_late_summary_leaves_a_persons_correction_alone(bench, server):
+    opt_in(server)
+    bench.stage(prompt("Shrink the pool"), ago=HOUR)
+    [episode] = bench.episodes()
+    server.meanwhile = lambda: bench.call("correct", record_id=episode.id, values={"summary": "In my words"})
+    bench.call("run_upkeep")
+    assert [each.summary for each in bench.episodes()] == ["In my words"]
+    assert bench.status().pending == 0

@@ -246,3 +246,53 @@ def test_a_flag_follows_a_shared_decision_and_a_replaced_record_stays_away():
     assert [(each.older_id, each.newer_id) for each in memory.open_flags()] == [(older, copy)]
     notes.decision("Use Postgres", id=newer, private=True)
     assert not memory.extend(notes.records[-1])
+
+
+def test_a_resolution_and_a_notes_new_text_stay_on_their_records_branch(repo, direct):
+    lab = direct(repo)
+    git(repo, "switch", "-c", "embargo")
+    carried_on, left = (lab.start_session(name=name)["session_id"] for name in ("Slow orders", "A hole"))
+    note = lab.memory_store(kind="todo", text="Tell the vendor")["id"]
+    commit(repo)
+    git(repo, "switch", "main")
+    lab.trial("src/db.py", "Add an index", "success", session_id=carried_on)
+    lab.resolve_session(session_id=carried_on, resolution="The index did it")
+    said = lab.resolve_session(session_id=left, resolution="Escaped xyzzy")["message"]
+    lab.memory_update(id=note, text="Tell the vendor of xyzzy")
+    assert "log of embargo only" in said
+    assert "The index did it" in log_of(repo)
+    assert "xyzzy" not in shared_text(repo)
+    lab.share(branches=["embargo"])
+    assert log_of(repo).count("xyzzy") == 2
+
+
+def test_a_correction_that_arrives_after_its_record_was_forgotten_goes_too(repo, direct):
+    lab = direct(repo)
+    session = lab.start_session(name="A name")["session_id"]
+    trial = lab.trial("src/db.py", "Use the xyzzy key")
+    commit(repo)
+    other, theirs = cloned(repo, direct), repo.parent / "other"
+    other.correct(record_id=trial, values={"change_description": "Use the old xyzzy key"})
+    other.resolve_session(session_id=session, resolution="Changed xyzzy")
+    commit(theirs)
+    lab.forget(record_id=trial)
+    lab.forget(record_id=session)
+    commit(repo)
+    for root, source, each in ((repo, theirs, lab), (theirs, repo, other)):
+        git(root, "pull", "--no-rebase", "--no-edit", source, "main")
+        each.write_log()
+        commit(root)
+        assert "xyzzy" not in shared_text(root) + "".join(each.export())
+
+
+def test_a_shared_import_is_known_and_forgetting_its_old_id_names_the_copy(repo, direct):
+    write(repo, {"src/db.py": "size = 500\n"})
+    commit(repo, "Raise the pool size to 500")
+    git(repo, "revert", "--no-edit", "HEAD")
+    labbook(repo, "import", "git")
+    again = labbook(repo, "import", "git").stdout
+    lab = direct(repo)
+    [trial] = trials(lab)
+    copy = lab.share_record(record_id=trial["id"])["id"]
+    assert labbook(repo, "import", "git").stdout == again
+    assert f"#{copy} had taken its place and stays" in lab.forget(record_id=trial["id"])["message"]

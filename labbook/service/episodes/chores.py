@@ -112,7 +112,7 @@ class Chores:
             for workflow in found:
                 # The same steps always get the same id, so a suggestion that was forgotten stays away.
                 steps, number = workflow.steps, ids.number(ORIGIN, workflow.steps)
-                taken = number in lab.memory.by_id or number in lab.memory.forgotten
+                taken = number in lab.memory.by_id or lab.memory.is_gone(number)
                 told = any(workflows.overlap(steps, each.approach.split(workflows.ARROW)) for each in known)
                 if len(notes) < room and not taken and not told:
                     notes.append(_skill(context, number, workflow))

@@ -139,6 +139,8 @@ class Summaries:
         episode = context.memory.episodes.get(sent.id)
         if episode is None or episode.key != sent.key:  # All or part was forgotten while the model wrote.
             return False
+        if episode.id in context.memory.amended_ids:  # A person's words outrank the model's.
+            return False
         named = [f"{each.kind}:{clip(context.clean(each.name), 300)}" for each in found.entities[:20]]
         files = [each for each in episode.entities if each.startswith("file:")]
         values = {

@@ -55,7 +55,7 @@ class Batch:
         """Say whether the record is new here. Its values must be clean already."""
         context = self.context
         held = [each for each in context.memory.by_id.get(number, ()) if each.origin == origin]
-        if number in context.memory.forgotten or any(each.key in context.memory.own for each in held):
+        if context.memory.is_gone(number) or any(each.key in context.memory.own for each in held):
             self.known += 1
             return False
         moment = _EPOCH + min(when, _LAST_MOMENT) * _MILLISECOND

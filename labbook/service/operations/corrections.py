@@ -1,18 +1,17 @@
 """What a person changes after reading: a record's words, and who may see it."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 from labbook.errors import InputError
 from labbook.notebook.cards import CORRECTABLE, caveat, is_correctable, is_shareable
 from labbook.notebook.chain import chain
 from labbook.notebook.entries import kind_of
 from labbook.notebook.memory import Memory
-from labbook.notebook.text import plain
 from labbook.redact import redact_named
 from labbook.service.arguments import Id, Outcome, Text
 from labbook.service.context import REDACTED, Context
 from labbook.service.operation import operation
+from labbook.service.operations.notes import amend
 from labbook.service.operations.sessions import is_private
 from labbook.settings import load_settings
 from labbook.store.records import CAPTURED, Amendment, Decision, Fact, Record, Trial
@@ -40,14 +39,13 @@ def correct(
     if not changed:
         return Changed(record.id, context.message("Nothing was changed."))
     if isinstance(record, Fact):
-        record = _beside(context, record, Fact, name=record.name, category=record.category, **changed)
-        context.commit(record)
+        same = {"name": record.name, "category": record.category, **context.place_beside(record)}
+        context.commit(record := context.lab.draft(Fact, context.tree, **same, **changed))
     else:
-        amendments = [_beside(context, record, Amendment, target_id=record.id, values=changed)]
+        amendments = [amend(context, record, changed)]
         if isinstance(record, Trial) and (told := changed.get("change_description")):
             for twin in _same_edit(record, context.memory):
-                words = {"change_description": told}
-                amendments.append(_beside(context, twin, Amendment, target_id=twin.id, values=words))
+                amendments.append(amend(context, twin, {"change_description": told}))
                 context.note(f"#{twin.id} tells of the same edit, and has the new words too.")
         context.commit(*amendments)
     return Changed(record.id, context.message(f"Corrected {kind_of(record)} #{record.id}."))
@@ -109,21 +107,6 @@ def _changes(
         given = {name: context.clean(text) for name, text in values.items()}
     given |= {"outcome": outcome} if outcome else {}
     return {name: text for name, text in given.items() if text != getattr(record, name)}
-
-
-def _beside(context: Context, record: Record, kind: type[Record], **values: Any) -> Record:
-    """A correction quotes its record, so it is published only where that one is."""
-    tree = context.tree
-    elsewhere = not (
-        record.private
-        or record.branch in ("", tree.git.head().branch)
-        or record.key in tree.shared.contents.records
-        or any(each.key == record.key for each in context.lab.visible.on_default_branch())
-    )
-    if elsewhere:
-        values["branch"] = record.branch
-        context.note(f"Like the record, the correction goes into the log of {plain(record.branch, 80)} only.")
-    return context.lab.draft(kind, tree, private=record.private, **values)
 
 
 def _same_edit(trial: Trial, memory: Memory) -> list[Trial]:

@@ -120,7 +120,8 @@ def memory_forget(context: Context, id: Id) -> Done:
 
 
 def amend(context: Context, record: Record, values: dict[str, Any], private: bool = False) -> Amendment:
-    return context.draft(Amendment, target_id=record.id, values=values, private=private or record.private)
+    place = {"private": True} if private else context.place_beside(record)
+    return context.draft(Amendment, target_id=record.id, values=values, **place)
 
 
 def _retry_summaries(context: Context, episode: Episode) -> Done:

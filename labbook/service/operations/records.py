@@ -14,18 +14,17 @@ from labbook.service.operation import Done, operation
 from labbook.service.publish import lives
 from labbook.settings import load_settings
 from labbook.store.records import (
-    Amendment,
     DamagedLine,
     Decision,
     Fact,
     Note,
     Record,
-    Status,
     Tombstone,
     Trial,
     from_json,
     load_json,
     order,
+    subject_of,
 )
 from labbook.store.shared import RECORDS
 
@@ -69,6 +68,8 @@ def forget(context: Context, record_id: Id) -> Done:
             context.draft(Tombstone, target_id=each.id, private=each.private and each.key in own)
             for each in doomed.values()
         ]
+        if (later := current(record_id)) not in doomed and later in context.memory.by_id:
+            context.note(f"#{later} had taken its place and stays; it may hold the same words.")
         context.commit(*stones)
         if not all(stone.private for stone in stones):
             context.note("Git history keeps whatever was committed; if it was a secret, change the secret.")
@@ -109,8 +110,7 @@ def _dependants(target: Record, memory: Memory) -> list[Record]:
     return [
         each
         for each in memory.records.values()
-        if (isinstance(each, Status) and each.session_id == target.id)
-        or (isinstance(each, Amendment) and each.target_id == target.id)
+        if subject_of(each) == target.id
         or (isinstance(each, Note) and each.source_id == target.id and each.private)
     ]
 

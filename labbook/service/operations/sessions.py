@@ -56,7 +56,11 @@ def resolve_session(
     """Call when a session's work is done, given up or set aside; status "active" takes it up again.
     Its failures keep warning."""
     work = context.work(session_id)
-    context.write(Status, session_id=work.id, status=status, resolution=resolution, private=is_private(work))
+    shared = [each for each in work.trials if not each.private]
+    held = [work.session, *shared] if work.session else shared or work.trials
+    context.write(
+        Status, session_id=work.id, status=status, resolution=resolution, **context.place_beside(*held)
+    )
     if status == "active":
         context.session_id = work.id
     return Done(context.message(f"Session #{work.id} marked as {status}."))
