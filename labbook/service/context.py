@@ -15,7 +15,7 @@ from labbook.notebook.memory import Memory, Work
 from labbook.notebook.text import plain
 from labbook.project import Project
 from labbook.redact import redact
-from labbook.store.records import Decision, Record, Session, Trial, order
+from labbook.store.records import UPDATE_OF, Decision, Record, Session, Trial, leader_of, order
 
 if TYPE_CHECKING:
     from labbook.service.lab import Lab
@@ -96,14 +96,15 @@ class Context:
         tree = self.tree
         here = ("", tree.git.head().branch)
         if record.private or any(
-            each.branch in here
+            # Another clone's branch may have the same name as this one.
+            (each.branch in here and each.key in self.memory.own and not leader_of(each))
             or each.key in tree.shared.contents.records
             or self.lab.visible.is_on_default_branch(each)
             for each in (record, *others)
         ):
             return {"private": record.private}
-        self.note(f"Like #{record.id}, this goes into the log of {plain(record.branch, 80)} only.")
-        return {"branch": record.branch}
+        self.note(f"This branch's log lacks #{record.id}, so this waits for a write on a branch that has it.")
+        return {"branch": record.branch, "origin": f"{UPDATE_OF}{record.id}"}
 
     def replayed(self, kind: type[R]) -> R | None:
         """What an earlier try of this very call stored, if its answer was lost."""

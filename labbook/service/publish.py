@@ -16,7 +16,7 @@ from labbook.store import shared
 from labbook.store.files import read_plain, replace_file
 from labbook.store.git import git_text
 from labbook.store.journal import Journal
-from labbook.store.records import Record, Tombstone, subject_of
+from labbook.store.records import Record, Tombstone, leader_of, subject_of
 
 _LOCAL_LOG = ".claude/labbook/experiment_log.md"
 _EXCLUDED = (
@@ -74,7 +74,8 @@ class Publisher:
         files.refresh(lambda: self._visible.records)
         last = self._last.pop(tree.root, None)
         now = (files.contents, branch, memory, written - len(fresh))
-        if last and not (also or mend) and (last.contents, last.branch, last.visible, last.written) == now:
+        simple = not (also or mend or any(map(leader_of, fresh)))
+        if last and simple and (last.contents, last.branch, last.visible, last.written) == now:
             add = [each for each in fresh if each.kind and not each.private and each.branch in (branch, "")]
             add = [each for each in add if each.key not in files.contents.records]
             files.update(add, ())
@@ -104,16 +105,26 @@ class Publisher:
         chosen = {record.key for record in also}
 
         def belongs(record: Record) -> bool:
-            erases_here = isinstance(record, Tombstone) and record.target_id in dropped
-            return erases_here or record.branch in (branch, "") or record.key in chosen
+            if record.key in chosen or (isinstance(record, Tombstone) and record.target_id in dropped):
+                return True
+            # A merge or a new name takes a record away from the branch that it was written on.
+            if (leader := leader_of(record)) and leader not in memory.forgotten:
+                return leader in present
+            return record.branch in (branch, "")
 
-        missing = (record for key, record in own.items() if key not in held and not record.private)
-        return [each for each in missing if each.kind and lives(each, memory) and belongs(each)], dropped
+        add = []
+        for key, record in own.items():
+            missing = key not in held and record.kind and not record.private
+            if missing and lives(record, memory) and belongs(record):
+                add.append(record)
+                present.add(record.id)
+        return add, dropped
 
 
 def lives(record: Record, memory: Memory) -> bool:
     """A tombstone cannot be forgotten, or what it hides would come back."""
-    return record.id not in memory.forgotten or isinstance(record, Tombstone)
+    gone = record.id in memory.forgotten or subject_of(record) in memory.forgotten
+    return not gone or isinstance(record, Tombstone)
 
 
 def _git_in_the_way(tree: WorkTree) -> str:

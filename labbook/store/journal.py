@@ -11,7 +11,7 @@ import orjson
 
 from labbook.errors import StoreError
 from labbook.store.files import append_lines, replace_file, signature
-from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json
+from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json, subject_of
 from labbook.store.shared import id_in
 
 JOURNAL = "journal.jsonl"
@@ -52,7 +52,8 @@ class Journal:
             self._hold(record, request)
 
     def erase(self, ids: set[int]) -> None:
-        """Rewrite the journal without these records, torn copies included. A tombstone never goes."""
+        """Rewrite the journal without these records, their updates and torn copies. A tombstone stays."""
+        ids = ids | {record.id for record in self.records.values() if subject_of(record) in ids}
         ids = ids - {record.id for record in self.records.values() if isinstance(record, Tombstone)}
         for path in filter(Path.exists, (self.path, self.path.with_name(_ASIDE))):
             lines = path.read_bytes().splitlines(keepends=True)

@@ -135,7 +135,7 @@ def test_a_correction_stays_on_the_branch_that_has_its_record(repo, direct):
     said = lab.correct(record_id=trial, values={"change_description": "Refuse the xyzzy header"})
     lab.correct(record_id=lab.get_env_facts()[0]["id"], values={"value": "plugh"})
     lab.correct(record_id=everywhere, values={"change_description": "Halve the timeout"})
-    assert "log of embargo only" in said["message"]
+    assert f"log lacks #{trial}" in said["message"]
     assert "xyzzy" not in shared_text(repo)
     commit(repo)
     git(repo, "switch", "embargo")
@@ -259,7 +259,7 @@ def test_a_resolution_and_a_notes_new_text_stay_on_their_records_branch(repo, di
     lab.resolve_session(session_id=carried_on, resolution="The index did it")
     said = lab.resolve_session(session_id=left, resolution="Escaped xyzzy")["message"]
     lab.memory_update(id=note, text="Tell the vendor of xyzzy")
-    assert "log of embargo only" in said
+    assert f"log lacks #{left}" in said
     assert "The index did it" in log_of(repo)
     assert "xyzzy" not in shared_text(repo)
     lab.share(branches=["embargo"])

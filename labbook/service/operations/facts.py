@@ -43,8 +43,9 @@ def log_env_fact(
         if before is None and not context.replayed(Fact):
             keys = ", ".join(plain(fact.name, 60) for fact in context.memory.facts()[-20:]) or "none"
             raise InputError(f"There is no fact {plain(name)!r} to remove. The keys are: {keys}.")
-        never_shared = all(fact.private for fact in context.memory.fact_history[name])
-        context.write(Fact, name=name, removed=True, private=never_shared)
+        shared = [fact for fact in reversed(context.memory.fact_history[name]) if not fact.private]
+        place = context.place_beside(*shared) if shared else {"private": True}
+        context.write(Fact, name=name, removed=True, **place)
         return Done(context.message(f"EnvFact '{name}' removed"))
     if value is None:
         raise InputError("value is required, unless remove is true. Nothing was stored.")

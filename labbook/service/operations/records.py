@@ -50,6 +50,8 @@ def forget(context: Context, record_id: Id) -> Done:
         # A record that only another clone's tombstone hides is still there to be erased.
         targets = [each for each in lab.visible.records.values() if each.kind and each.id == record_id]
         targets = [each for each in targets if not isinstance(each, Tombstone)]
+        if record_id in context.memory.forgotten:  # So are its updates, even where it is not.
+            targets += [each for each in lab.visible.records.values() if subject_of(each) == record_id]
         targets = targets or context.find(Record, record_id, "The id")
         # The private records that this one stood in for would otherwise come back.
         ids, current = {each.id for each in targets}, context.memory.current_id
