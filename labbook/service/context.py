@@ -15,6 +15,7 @@ from labbook.notebook.memory import Memory, Work
 from labbook.notebook.text import plain
 from labbook.project import Project
 from labbook.redact import redact
+from labbook.settings import load_settings
 from labbook.store.records import UPDATE_OF, Decision, Record, Session, Trial, leader_of, order
 
 if TYPE_CHECKING:
@@ -103,7 +104,8 @@ class Context:
             for each in (record, *others)
         ):
             return {"private": record.private}
-        self.note(f"This branch's log lacks #{record.id}, so this waits for a write on a branch that has it.")
+        if load_settings(tree.root).share:
+            self.note(f"This branch's log lacks #{record.id}, so this waits for a write on one that has it.")
         return {"branch": record.branch, "origin": f"{UPDATE_OF}{record.id}"}
 
     def replayed(self, kind: type[R]) -> R | None:

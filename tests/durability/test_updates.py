@@ -4,7 +4,7 @@ import pytest
 
 from labbook.store.shared import RECORDS
 from tests.driver import commit, everything_written, git
-from tests.durability.rig import clone, published
+from tests.durability.rig import clone, configure, published
 
 
 def shared_text(root):
@@ -85,6 +85,16 @@ def test_an_update_written_beside_its_record_stays_on_that_branch(repo, local):
     git(repo, "switch", "-q", "main")
     lab.write_log()
     assert "xyzzy" not in shared_text(repo)
+
+
+def test_with_sharing_off_no_update_is_said_to_wait(repo, local, no_model):
+    configure(model=no_model, share=False)
+    lab = local(repo)
+    git(repo, "switch", "-qc", "fix")
+    session, *_ = learn(lab)
+    git(repo, "switch", "-q", "main")
+    said = lab.resolve_session(session_id=session, resolution="Done")["message"]
+    assert said == f"Session #{session} marked as resolved."
 
 
 def test_a_facts_removal_does_not_name_it_on_another_branch(repo, local):
