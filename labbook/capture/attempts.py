@@ -79,8 +79,10 @@ def changes_in(
     had, literal, renamed = Counter(old.literal), Counter(new.literal), Counter(new.renamed)
     old_lines, new_lines = before.split("\n"), after.split("\n")
     head = None if committed is None else shape_of(path, committed)
-    found = []
+    found: list[Change] = []
     for span in own_spans(old, new, head):
+        if len(found) == MOST_HUNKS:
+            break
         hunk = hunk_of(old, new, span)
         if hunk and not any(map(hunk.undoes, undone)):
             a, b, c, d = span
@@ -103,7 +105,7 @@ def changes_in(
         ):
             summary = f"move {_quote([new_lines[line]])} {'into' if is_deeper else 'out of'} a block"
             found.append(Change(path, hunk.encode(), summary, []))
-    return found[:MOST_HUNKS]
+    return found
 
 
 def describe(changes: Sequence[Change]) -> str:

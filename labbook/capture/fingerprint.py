@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import difflib
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache
-from itertools import count, islice, takewhile
+from itertools import count, takewhile
 
+from labbook.capture.diff import Span, differences
 from labbook.capture.excerpt import around_change
 from labbook.capture.shape import Shape, Statements, shape_of
 
@@ -18,15 +18,12 @@ MOST_HUNKS = 16
 _SLIGHT = 3
 # An edit this long is the same edit wherever in its function it lands; a shorter one only in the same place.
 _UNMISTAKABLE = 40
-_LONGEST_DIFF = 500
 _MOST_HASHED = 100_000  # lines a search, so that a file of like lines cannot stall the guard
 # Half of an attempt is another approach; a small part may have been incidental.
 _MOST_OF_IT = 2 / 3
 # The low bits of a neighbour's hash say how many blocks open or close on the way to it. Where the hunk
 # opens a block around the lines below, they count those lines instead.
 _STEP = 0xF
-
-Span = tuple[int, int, int, int]  # the lines taken out of the old shape, and those put into the new
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,23 +68,7 @@ class Hunk:
 
 
 def spans(before: Shape, after: Shape) -> list[Span]:
-    return _differences(before.literal, after.literal)
-
-
-def _differences(old: list[int], new: list[int]) -> list[Span]:
-    head = next(
-        (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-    )
-    tail = 0
-    while tail < min(len(old), len(new)) - head and old[-1 - tail] == new[-1 - tail]:
-        tail += 1
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _LONGEST_DIFF)
-    return [
-        (a + head, b + head, c + head, d + head)
-        for kind, a, b, c, d in matcher.get_opcodes()
-        if kind != "equal"
-    ]
+    return differences(before.literal, after.literal)
 
 
 def own_spans(before: Shape, after: Shape, committed: Shape | None) -> list[Span]:
@@ -97,13 +78,18 @@ def own_spans(before: Shape, after: Shape, committed: Shape | None) -> list[Span
         return found
     uncommitted = spans(committed, after)
 
-    def is_new(start: int, end: int) -> bool:
-        return any(
-            (c < end and start < d) if start < end else (a < b and c <= start <= d)
-            for a, b, c, d in uncommitted
+    added = {at for *_, c, d in uncommitted for at in range(c, d)}
+    cut = {at for a, b, c, d in uncommitted if a < b for at in range(c, d + 1)}
+    inserted_at = {c for *_, c, d in uncommitted if c == d}
+    return [
+        (a, b, c, d)
+        for a, b, c, d in found
+        if (
+            c in cut
+            if c == d
+            else c in added or any(at in added or at in inserted_at for at in range(c + 1, d))
         )
-
-    return [span for span in found if is_new(*span[2:])]
+    ]
 
 
 def hunk_of(before: Shape, after: Shape, span: Span) -> Hunk | None:
@@ -139,7 +125,7 @@ def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
     if old.depth == new.depth:
         return
     kept, i, j = {-1: -1}, 0, 0
-    for a, b, _, d in (*_differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
+    for a, b, _, d in (*differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
         kept.update(zip(range(i, a), count(j)))
         i, j = b, d
     survivors = set(kept.values())
@@ -215,7 +201,7 @@ def _changed_places(old: Statements, new: Statements) -> set[tuple[int, int]]:
     """The statements above (0) and below (1) each change."""
     return {
         (side, _at(new.literal, at) | _STEP)
-        for *_, c, d in _differences(old.literal, new.literal)
+        for *_, c, d in differences(old.literal, new.literal)
         for side, at in enumerate((c - 1, d))
     }
 
@@ -306,6 +292,7 @@ def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: 
     replaces = replaces and hunk.weight >= _SLIGHT
     # Sibling functions are often alike line for line, so another one counts only if ours was renamed.
     scope_is_gone = bool(starts) and hunk.scope not in whole.scope
+    is_definition = bool(starts) and hunk.added > 1 and whole.scope.count(hunk.scope) == size
     fit = 0
     for at in starts:
         end = at + size
@@ -317,7 +304,6 @@ def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: 
         ):
             continue
         if whole.scope[at] == hunk.scope:
-            is_definition = hunk.added > 1 and whole.scope.count(hunk.scope) == size
             is_free = hunk.added and (is_definition or all(whole.unordered[at:end]))
             fit += bool(is_long or replaces or is_free) + neighbours
         elif scope_is_gone:
@@ -329,7 +315,7 @@ def _neighbours(lines: list[int], whole: Statements, start: int, end: int) -> tu
     depth = whole.depth
     above, below = (max(-7, _at(depth, at) - _at(depth, at - 1)) for at in (start, end))
     if below > 0:
-        inside = takewhile(depth[end - 1].__lt__, islice(depth, end, None))
+        inside = takewhile(lambda at: depth[at] > depth[end - 1], range(end, len(depth)))
         below = 1 + sum(1 for _ in inside) % 7
     return _at(lines, start - 1) & ~_STEP | above & _STEP, _at(lines, end) & ~_STEP | below & _STEP
 

@@ -64,11 +64,14 @@ def _apply(patch: Patch, text: str, taken_out: str) -> str | None:
         old = [line.strip() for line in _side([hunk], taken_out)]
         new = _side([hunk], "+" if taken_out == "-" else "-")
         near = int(hunk[0][1:]) - 1 if hunk and hunk[0][:1] == "@" else 0
-        starts = (at for at, line in enumerate(stripped) if line == old[0]) if old else [max(0, near)]
-        places = [at for at in starts if stripped[at : at + len(old)] == old]
-        if not places:
+        near = max(0, min(near, len(lines)))
+        # Nearest first, so that a patch of many hunks does not read the whole file for each.
+        starts = (
+            at for away in range(len(lines) + 1) for at in (near - away, near + away) if 0 <= at < len(lines)
+        )
+        fits = (at for at in starts if stripped[at] == old[0] and stripped[at : at + len(old)] == old)
+        if (at := next(fits, None) if old else near) is None:
             return None
-        at = min(places, key=lambda place: abs(place - near))
         lines[at : at + len(old)] = new
         stripped[at : at + len(old)] = [line.strip() for line in new]
     return "\n".join(lines)

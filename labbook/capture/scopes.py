@@ -141,6 +141,8 @@ class Locals:
         if before in ("->", "::", "@") or after == "::" or (before == "." and tokens[at - 2] != "."):
             return True
         if self._extension == "py":
-            return after == "=" and ((before in ("(", ",") and "(" in tokens[:at]) or tokens[-1] == ",")
+            may_be_argument = after == "=" and before in ("(", ",")
+            in_call = may_be_argument and (at > LONGEST_STATEMENT or "(" in tokens[:at])
+            return in_call or (after == "=" and tokens[-1] == ",")
         is_symbol = self._extension == "rb" and before == ":" and (at < 2 or not is_name(tokens[at - 2]))
         return is_symbol or (after == ":" and before in ("", "{", ",", "("))

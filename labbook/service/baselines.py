@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import hashlib
 import os
 import zlib
@@ -11,7 +10,8 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from labbook.capture.fingerprint import Span, fingerprint, spans
+from labbook.capture.diff import Span, differences
+from labbook.capture.fingerprint import fingerprint, spans
 from labbook.capture.shape import shape_of
 from labbook.service.worktree import WorkTree
 from labbook.store.files import read_plain, replace_file
@@ -40,15 +40,14 @@ class Baselines:
         old, new = shape_of(path, committed or ""), shape_of(path, text)
         found = None
         if then is not None:
-            blocks = difflib.SequenceMatcher(None, then, now, autojunk=len(now) > 3000).get_matching_blocks()
-            kept = {block.b + at for block in blocks for at in range(block.size)}
+            changed = {at for *_, c, d in differences(then, now) for at in range(c, d)}
             old_lines, were_there = _checksums(committed or ""), set(then)
             narrowed: list[Span] = []
             for a, b, c, d in spans(old, new):
                 if c == d and all(old_lines[number] in were_there for number in old.numbers[a:b]):
                     narrowed.append((a, b, c, d))
-                for is_old, group in groupby(range(c, d), lambda at: new.numbers[at] in kept):
-                    if not is_old:
+                for is_new, group in groupby(range(c, d), lambda at: new.numbers[at] in changed):
+                    if is_new:
                         run = list(group)
                         narrowed.append((a, b, run[0], run[-1] + 1))
             found = narrowed
