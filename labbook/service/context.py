@@ -16,7 +16,7 @@ from labbook.notebook.text import plain
 from labbook.project import Project
 from labbook.redact import redact
 from labbook.settings import load_settings
-from labbook.store.records import UPDATE_OF, Decision, Record, Session, Trial, leader_of, order
+from labbook.store.records import Decision, Record, Session, Trial, order
 
 if TYPE_CHECKING:
     from labbook.service.lab import Lab
@@ -98,7 +98,7 @@ class Context:
         here = ("", tree.git.head().branch)
         if record.private or any(
             # Another clone's branch may have the same name as this one.
-            (each.branch in here and each.key in self.memory.own and not leader_of(each))
+            (each.branch in here and each.key in self.memory.own and not each.follows_id)
             or each.key in tree.shared.contents.records
             or self.lab.visible.is_on_default_branch(each)
             for each in (record, *others)
@@ -106,7 +106,7 @@ class Context:
             return {"private": record.private}
         if load_settings(tree.root).share:
             self.note(f"This branch's log lacks #{record.id}, so this waits for a write on one that has it.")
-        return {"branch": record.branch, "origin": f"{UPDATE_OF}{record.id}"}
+        return {"branch": record.branch, "follows_id": record.id}
 
     def replayed(self, kind: type[R]) -> R | None:
         """What an earlier try of this very call stored, if its answer was lost."""

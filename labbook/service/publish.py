@@ -16,7 +16,7 @@ from labbook.store import shared
 from labbook.store.files import read_plain, replace_file
 from labbook.store.git import git_text
 from labbook.store.journal import Journal
-from labbook.store.records import Record, Tombstone, leader_of, subject_of
+from labbook.store.records import Record, Tombstone, subject_of
 
 _LOCAL_LOG = ".claude/labbook/experiment_log.md"
 _EXCLUDED = (
@@ -74,7 +74,7 @@ class Publisher:
         files.refresh(lambda: self._visible.records)
         last = self._last.pop(tree.root, None)
         now = (files.contents, branch, memory, written - len(fresh))
-        simple = not (also or mend or any(map(leader_of, fresh)))
+        simple = not (also or mend or any(each.follows_id for each in fresh))
         if last and simple and (last.contents, last.branch, last.visible, last.written) == now:
             add = [each for each in fresh if each.kind and not each.private and each.branch in (branch, "")]
             add = [each for each in add if each.key not in files.contents.records]
@@ -108,8 +108,8 @@ class Publisher:
             if record.key in chosen or (isinstance(record, Tombstone) and record.target_id in dropped):
                 return True
             # A merge or a new name takes a record away from the branch that it was written on.
-            if (leader := leader_of(record)) and leader not in memory.forgotten:
-                return leader in present
+            if record.follows_id and record.follows_id not in memory.forgotten:
+                return record.follows_id in present
             return record.branch in (branch, "")
 
         add = []

@@ -16,7 +16,6 @@ from labbook.store.files import schema_file
 FORMAT = 1
 LONGEST_LINE = 2_000_000
 CAPTURED = "hooks"  # the origin of a trial that nobody logged
-UPDATE_OF = "update of #"  # starts the origin of a record that is published wherever another one is
 FAILED = ("failure", "reverted")
 
 
@@ -34,8 +33,9 @@ class Record:
     clone: str = ""
     branch: str = ""
     private: bool = False
-    origin: str = ""  # where an imported record came from, or which record an update follows
+    origin: str = ""  # where an imported record came from
     replaces_id: int = 0  # the private record that this one tells again, or shares
+    follows_id: int = 0  # a record that this one may quote, and is published only beside
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -193,12 +193,6 @@ def subject_of(record: Record) -> int:
     if isinstance(record, Amendment):
         return record.target_id
     return record.session_id if isinstance(record, Status) else 0
-
-
-def leader_of(record: Record) -> int:
-    """The id of the record that this one waits for, as it was written on a branch without it; or 0."""
-    start, _, number = record.origin.partition(UPDATE_OF)
-    return int(number) if not start and number.isdecimal() else 0
 
 
 def amended(record: Record, amendment: Amendment) -> Record:
