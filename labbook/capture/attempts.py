@@ -7,7 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from labbook.capture.fingerprint import MOST_HUNKS, Hunk, hunk_of, is_present, is_undone, own_spans, shifts
+from labbook.capture.fingerprint import (
+    MOST_HUNKS,
+    Hunk,
+    hunk_of,
+    is_in_place,
+    is_present,
+    is_undone,
+    own_spans,
+    shifts,
+)
 from labbook.capture.shape import Shape, shape_of
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
@@ -33,7 +42,8 @@ class Change:
             return is_undone(Hunk.decode(self.hunk), now)
         literal, renamed = Counter(now.literal), Counter(now.renamed)
         gone = sum(literal[a] < had_a and renamed[b] < had_b for a, had_a, b, had_b in self.lines)
-        return gone >= _REPLACED_FROM * len(self.lines)
+        # A formatter replaces lines, but leaves their statements.
+        return gone >= _REPLACED_FROM * len(self.lines) and not is_in_place(Hunk.decode(self.hunk), now)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from labbook.capture.tokens import BRACES, JAVASCRIPT, TYPE_FIRST, words
+from labbook.capture.tokens import BRACES, CLOSERS, JAVASCRIPT, OPENERS, TYPE_FIRST, words
 
 is_name = re.compile(r"\$?[a-z_]\w*").fullmatch
 
@@ -20,7 +20,7 @@ _KEYWORDS = {
     **dict.fromkeys(TYPE_FIRST, (words(""), words("auto var for catch"))),
     "py": (words("def"), words("for lambda as")),
     "rb": (words("def"), words("for")),
-    "go": (words("func"), words("var const for")),
+    "go": (words("func"), words("var const")),
     "rs": (words("fn"), words("let for")),
     "php": (words("function fn"), words("as catch")),
 }
@@ -45,11 +45,35 @@ def declared(statement: Tokens, extension: str, in_function: bool) -> tuple[str,
     if kind == "function" or in_function:
         places += _closure_parameters(tokens, extension)
     wanted = {at for at in places if is_name(tokens[at]) and tokens[at] not in _NOT_NAMES}
+    if wanted and (extension in JAVASCRIPT or extension in ("py", "rs")):
+        wanted -= _types_and_fields(tokens, wanted, extension)
     if extension == "php":
         wanted = {at for at in wanted if tokens[at][0] == "$"}
     elif extension == "go" or extension in TYPE_FIRST:
         wanted = {at for at in wanted if tokens[at] not in _BUILT_IN_TYPES}
     return kind, name, sorted(wanted)
+
+
+def _types_and_fields(tokens: Tokens, names: set[int], extension: str) -> set[int]:
+    """What only stands like a local: the `int` of `a: dict[str, int]`, and the field in `{ id }`."""
+    found = set()
+    inside: list[str] = []  # the open brackets
+    annotated = -1  # how many were open where the type began
+    for at, token in enumerate(tokens):
+        before = tokens[at - 1]
+        is_field = extension != "py" and inside[-1:] == ["{"] and before in ("{", ",")
+        if at in names and (annotated >= 0 or is_field):
+            found.add(at)
+        if token in OPENERS or (token == "<" and annotated >= 0):
+            inside.append(token)
+        elif inside and (token in CLOSERS or (token == ">" and inside[-1] == "<")):
+            inside.pop()
+        if len(inside) < annotated or (len(inside) == annotated and token in (",", "=", "|", "=>", ";")):
+            annotated = -1
+        elif token == ":" and annotated < 0 and at - 1 in names and inside[-1:] != ["{"]:
+            # Elsewhere in Python, a colon after a local starts the body of a lambda or a block.
+            annotated = len(inside) if extension != "py" or "def" in tokens[:2] else -1
+    return found
 
 
 def _definition(tokens: Tokens, extension: str, in_function: bool) -> tuple[str, str, int]:
@@ -226,7 +250,8 @@ def _assigned(tokens: Tokens, sign: int, extension: str) -> list[int]:
     if extension == "py" and tokens[1] == ":":
         return [0]
     if extension in TYPE_FIRST:
-        is_declared = sign > 1 and (tokens[sign - 2].isidentifier() or tokens[sign - 2] in (">", "*", "&"))
+        kind = tokens[sign - 2] if sign > 1 else ""
+        is_declared = (kind.isidentifier() and kind not in _CONTROL) or kind in (">", "*", "&", "]")
         return [sign - 1] if is_declared else []
     # Where variables are declared, a bare assignment may be to a global, whose name matters.
     if tokens[sign] == "=" and extension in BRACES and extension != "php":

@@ -178,6 +178,9 @@ def is_repeat(hunks: Sequence[Hunk], path: str, before: str, after: str) -> bool
 
 def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
     """Whether going from `before` to `after` makes the fingerprinted edit again, or most of it."""
+    # All secrets hash alike, so the right password would pass for the wrong one.
+    if after.secrets > before.secrets:
+        return False
     old, new = before.statements, after.statements
     applied = [hunk for hunk in hunks if _is_applied(hunk, old, new)]
     if not applied:
@@ -211,6 +214,16 @@ def is_present(hunk: Hunk, shape: Shape) -> bool:
     return _is_in(hunk, shape.statements)
 
 
+def is_in_place(hunk: Hunk, shape: Shape) -> bool:
+    """Whether the statements that a hunk added still stand between both their neighbours."""
+    whole = shape.statements
+    return bool(hunk.added) and any(
+        whole.scope[at] == hunk.scope and _beside(view, lines, at, at + hunk.added) == 2
+        for view, lines in _views(hunk, whole)
+        for at in _starts(lines, hunk.added, view.added, view.first)
+    )
+
+
 def is_undone(hunk: Hunk, shape: Shape) -> bool:
     """Whether a deletion, a move or a shift, which have no new lines to miss, has been taken back."""
     view, whole = hunk.literal, shape.statements
@@ -236,9 +249,7 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
     if hunk.added:
         return any(_fit(hunk, view, lines, whole, bool(hunk.removed)) for view, lines in views)
     # The same two neighbours may well meet elsewhere too.
-    return any(
-        _gaps(view, lines) and not _is_still_there(hunk, view, lines, whole, 2) for view, lines in views
-    )
+    return any(_gaps(view, lines) and not _still_there(hunk, view, lines, whole, 2) for view, lines in views)
 
 
 def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
@@ -250,8 +261,13 @@ def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
             gained.append(_deletes(hunk, view, old, new, before, after))
         elif only_shifts or _copies(new, hunk, view) > _copies(old, hunk, view):
             # While the line that failed is untouched, it is a twin of it that is being changed.
+            if hunk.removed and _still_there(hunk, view, new, after, 2) >= max(
+                1, _still_there(hunk, view, old, before, 2)
+            ):
+                gained.append(False)
+                continue
             replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
-            replaces = replaces and not _is_still_there(hunk, view, new, after, 1)
+            replaces = replaces and not _still_there(hunk, view, new, after, 1)
             gained.append(_fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces))
         else:
             gained.append(False)
@@ -271,9 +287,9 @@ def _deletes(
     return was > now and any(old[:at] + old[at + hunk.removed :] == new for at in starts)
 
 
-def _is_still_there(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> bool:
-    """Whether the lines that the hunk took out stand where they stood."""
-    return any(
+def _still_there(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> int:
+    """In how many places the lines that the hunk took out stand as they stood."""
+    return sum(
         whole.scope[at] == hunk.scope and _beside(view, lines, at, at + hunk.removed) >= neighbours
         for at in _starts(lines, hunk.removed, view.removed, None)
     )

@@ -84,6 +84,8 @@ class Locals:
         while depth < around[-1].depth + (around[-1].is_entered and not goes_on):
             self._leave()
         around[-1].is_entered |= depth > around[-1].depth
+        if self._extension == "py" and tokens[0] == "global":
+            known.update((name, name) for name in tokens[1::2] if name not in known)
         fresh: dict[int, str] = {}
         if len(tokens) <= LONGEST_STATEMENT:
             outer = around[-1] if around[-1].is_entered else around[-2]
@@ -138,7 +140,8 @@ class Locals:
         before, after = tokens[at - 1] if at else "", tokens[at + 1] if at + 1 < len(tokens) else ""
         if tokens[at][0] == "$":
             return False
-        if before in ("->", "::", "@") or after == "::" or (before == "." and tokens[at - 2] != "."):
+        is_path = after == "::" and self._extension != "java"
+        if before in ("->", "::", "@") or is_path or (before == "." and tokens[at - 2] != "."):
             return True
         if self._extension == "py":
             may_be_argument = after == "=" and before in ("(", ",")

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from labbook.capture.scopes import Keys, Locals, hash_of
 from labbook.capture.tokens import BRACES, CLOSERS, DATA, SETTINGS, Row, blocks, extension_of
-from labbook.redact import redact
+from labbook.redact import MARK, redact
 
 LARGEST = 400_000
 
@@ -49,12 +49,15 @@ class Shape:
     numbers: list[int] = field(default_factory=list)  # where the line is in the file, from 0
     owner: list[int] = field(default_factory=list)  # the statement that it is part of
     statements: Statements = field(default_factory=Statements)
+    secrets: int = 0  # how many values were redacted
 
 
 @lru_cache(maxsize=48)
 def shape_of(path: str, text: str) -> Shape:
     extension = extension_of(path)
-    shape = Shape()
+    # Hashes are shared, and one of a line with a short password could be guessed at.
+    safe = redact(text[:LARGEST].removeprefix("\ufeff"))
+    shape = Shape(secrets=safe.count(MARK))
     is_data, is_nested, has_braces = extension in DATA, extension in _NESTED, extension in BRACES
     names = Keys(extension) if is_data else Locals(extension)
     trivial = _PUNCTUATION if is_data else _TRIVIAL
@@ -84,8 +87,7 @@ def shape_of(path: str, text: str) -> Shape:
 
     # A block with nothing in it gets a `pass`: swallowing an error is not the first half of handling it.
     empty: Row | None = None
-    # Hashes are shared, and one of a line with a short password could be guessed at.
-    for rows, tokens, depth, opens in blocks(redact(text[:LARGEST]), extension):
+    for rows, tokens, depth, opens in blocks(safe, extension):
         if empty and depth < empty[1]:
             add([empty], empty[2], empty[2], empty[1])
             empty = None

@@ -17,19 +17,21 @@ BRACES = JAVASCRIPT | TYPE_FIRST | words("go gradle kt kts php proto rs scala sw
 PROSE = words("html md mdx rst txt xml")
 SETTINGS = words("cfg conf env ini json jsonc properties tf toml yaml yml")
 # In settings and prose a name is a key, so none is local, and no line is a mere import.
-DATA = PROSE | SETTINGS | words("css scss sql")
+DATA = PROSE | SETTINGS | words("css mod scss sql")
 OPENERS, CLOSERS = words("( [ {"), words(") ] }")
 # A longer statement is a table or a list, whose lines are edited one by one.
 LONGEST_STATEMENT = 120
 
 _BLOCK_COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)"
 _COMMENTS = {
-    **dict.fromkeys(BRACES | {"json", "jsonc"}, rf"//[^\n]*|{_BLOCK_COMMENT}"),
+    **dict.fromkeys(BRACES | {"json", "jsonc", "mod"}, rf"//[^\n]*|{_BLOCK_COMMENT}"),
     **dict.fromkeys(("css", "scss"), rf"(?<!\S)//[^\n]*|{_BLOCK_COMMENT}"),
     **dict.fromkeys(("lua", "sql", "hs"), r"--[^\n]*"),
     **dict.fromkeys(PROSE, r"<!--(?s:.*?)(?:-->|\Z)"),
     **dict.fromkeys(("php", "tf"), rf"//[^\n]*|#(?!\[)[^\n]*|{_BLOCK_COMMENT}"),
+    **dict.fromkeys(("cfg", "conf", "ini", "properties"), r"(?<!\S)(?<![=:] )[#;][^\n]*"),
     "py": r"#[^\n]*",
+    "txt": r"(?<!\S)# [^\n]*",  # as in requirements.txt
 }
 _HASH_COMMENT = r"(?<!\S)#[^\n]*"
 # An unclosed string runs to the end of its line, which keeps the scan linear.
@@ -42,6 +44,9 @@ _PATTERN = (
     r"/(?:[^/\\\n\[]|\\.|\[(?:[^\]\\\n]|\\.){0,100}+\]){1,200}+/"
 )
 _ENDS_OPEN, _CARRIES_ON = words("\\ && || + = . ? =>"), words(". && || ? ->")
+_BEFORE_A_VALUE = words("return yield in is not and or if else for assert case let match mut")
+# Here single quotes make a character, or in SQL a string instead of a name.
+_TWO_QUOTES = (TYPE_FIRST - {"dart"}) | words("go kt kts rs scala sql zig")
 _IMPORT_LIST = re.compile(r"(?:import|use|pub use) [^(=:<]")
 _RUBY_OPENS = words("def class module if unless while until case begin for")
 _RUBY_GOES_ON = words("else elsif when in rescue ensure")
@@ -138,6 +143,7 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
     has_braces, is_javascript = extension in BRACES, extension in JAVASCRIPT
     carries_on = _CARRIES_ON | {":"} if has_braces else _CARRIES_ON
     brackets: list[str] = []
+    commas: list[int] = []  # in each bracket; a call or a list starts at 1, as it needs no last comma
     tokens: list[str] = []
     last: list[str] = []
     number = first = -1
@@ -164,14 +170,17 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
             first, tokens, has_docstring = number, [], False
         elif token in OPENERS:
             brackets.append(token)
+            commas.append(not (token == "(" and extension in ("py", "rs") and _starts_value(tokens)))
             braces += token == "{"
             tokens.append(token)
         elif token in CLOSERS:
-            if (previous := tokens or last) and previous[-1] == ",":
+            # The comma in `(a,)` is what makes it a tuple.
+            if (previous := tokens or last) and previous[-1] == "," and commas[-1:] != [1]:
                 previous.pop()
             # A stray bracket, as in a regular expression, holds no further than its block.
             while brackets and (token == "}" or brackets[-1] != "{"):
                 closed = brackets.pop()
+                commas.pop()
                 braces -= closed == "{"
                 if closed == "{" or token != "}":
                     break
@@ -188,7 +197,11 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
         else:
             if token == "def" and not tokens and not has_braces:
                 brackets.clear()  # A stray bracket, as in a heredoc, holds no further than its function.
-                braces, is_open = 0, False
+                braces, is_open, commas = 0, False, []
+            elif token == "," and commas:
+                commas[-1] += 1
+            elif token == "->" and extension == "java":
+                token = "=>"  # A lambda, as in JavaScript, and no member, as in C.
             elif token == "=>" and is_javascript and tokens[-3::2] == ["(", ")"]:
                 tokens[-3:] = [tokens[-2]]
             tokens.append(token)
@@ -202,10 +215,17 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
     return _without_import_lists(found) if is_code else found
 
 
+def _starts_value(before: list[str]) -> bool:
+    """Whether a bracket after these tokens is no call."""
+    return not before or before[-1] in _BEFORE_A_VALUE or not re.match(r"[\w)\]>!]", before[-1])
+
+
 def _quotes_matter(string: str, extension: str) -> bool:
     """Whether the usual double quotes would read the string's escapes or variables in another way."""
     if string[0] == "`":
         return ("${" if extension in JAVASCRIPT else "\\") in string
+    if extension in _TWO_QUOTES:
+        return string[0] == "'"
     is_plain = string[0] == "'" and extension != "py" and extension not in JAVASCRIPT
     return is_plain and ("\\" in string or "$" in string or "#{" in string)
 

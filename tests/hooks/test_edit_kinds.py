@@ -17,6 +17,11 @@ FILES = {
     "php": "<?php\nfunction send($rows) {\n    open();\n@@\n    return $rows;\n}\n",
     "rs": "fn send(rows: Vec<u8>) {\n    open();\n@@\n    close();\n}\n",
     "cpp": "void send(Rows rows)\n{\n    open();\n@@\n    close();\n}\n",
+    "java": "class Pipe {\n  void send(List<Row> rows) {\n    open();\n@@\n    close();\n  }\n}\n",
+    "ini": "[web]\n@@\n",
+    "mod": "module app\n@@\n",
+    "txt": "@@\n",
+    "xml": "@@\n",
     "yml": "web:\n  image: app\n@@\ndb:\n  image: sql\n",
     "json": '{\n  "name": "web",\n@@\n  "private": true\n}\n',
     "toml": '[project]\nname = "web"\n@@\n',
@@ -27,6 +32,7 @@ STEPS = "    out.lock()\n    out.fill(rows)\n    out.flush()"
 IF = "if (rows.ok) {\n  start();\n"
 ITS = "it('a', () => {{\n  run();\n  {}\n}});\nit('b', () => {{\n  run();\n  {}\n}});"
 JOB = '    {{\n      "id": {},{}\n      "{}": true\n    }}'
+NEEDS = "<need>\n<id>a</id>\n<v>{}</v>\n</need>\n<need>\n<id>b</id>\n<v>{}</v>\n</need>"
 HELPER = "function size(row) {\n  return row.length + 1;\n}\n"
 OTHERS = "function a() {\n  one();\n}\n", "function b() {\n  two();\n}\n"
 
@@ -72,8 +78,39 @@ REPEATS = {
         '  "a": 1,\n  "b": 2,\n  "c": 3,',
     ),
     "a helper elsewhere": ("test.js", "".join(OTHERS), HELPER + "".join(OTHERS), "".join(OTHERS) + HELPER),
+    "a wrapped call and a wrapped pair": ("py", "", "    a((b, c), d(e))", "    a((b, c,), d(\ne,\n),)"),
+    "a Go module's version": (
+        "mod",
+        "require a.io/b v1.0.0",
+        "require a.io/b v1.2.0",
+        "require a.io/b v1.2.0 // why",
+    ),
+    "a requirement with a comment": ("txt", "a==1", "a==2", "a==2  # why"),
+    "a setting with a comment": ("ini", "a = 1", "a = 2", "a = 2 ; why"),
+    "a byte order mark": ("txt", "\ufeffa==1", "\ufeffa==2", "a==2"),
 }
 OTHER_EDITS = {
+    "a tuple of one": ("py", "", "    run(sql, (rows))", "    run(sql, (rows,))"),
+    "a string, not a character": ("java", "", "put('a');", 'put("a");'),
+    "another colour": ("ini", "ink = red", "ink = #fff", "ink = #000"),
+    "another field taken out": (
+        "js",
+        "",
+        "const { data } = rows;\nfn(data);",
+        "const { body } = rows;\nfn(body);",
+    ),
+    "another type in Python": ("py", "", "def f(a: dict[str, int]): ...", "def f(a: dict[str, float]): ..."),
+    "another type in TypeScript": (
+        "ts",
+        "",
+        "function f(a: Map<K, number>) {}",
+        "function f(a: Map<K, string>) {}",
+    ),
+    "another type in Rust": ("rs", "", "each(|a: &str| 1);", "each(|a: &u8| 1);"),
+    "another global": ("py", "    global a, b", "    global a, b\n    a = 0", "    global a, b\n    b = 0"),
+    "another loop condition": ("go", "", "for n < size {\nstep()\n}", "for n < limit {\nstep()\n}"),
+    "another field set": ("java", "", "if (a) b();\nelse size = 0;", "if (a) b();\nelse limit = 0;"),
+    "a twin with one like neighbour": ("xml", NEEDS.format(1, 1), NEEDS.format(2, 1), NEEDS.format(1, 2)),
     "after the loop, not in it": ("py", LOOP, LOOP + "        out.flush()", LOOP + "    out.flush()"),
     "after the brace": ("js", IF + "}", IF + "  stop();\n}", IF + "}\nstop();"),
     "out of two blocks, not one": (
@@ -151,6 +188,11 @@ BINDINGS = [
     ("rb", "  one = rows.first\nrescue IOError => two\n  warn(/#{one}/, two)"),
     ("php", "[$one, $two] = $rows;\nadd($one, $two);"),
     ("rs", "match rows.pop() {\nSome((one, two)) if one > 0 => add(two),\n}"),
+    ("py", "    def f(one: dict[str, int], two: int = 1):\n        add(one, two)"),
+    ("go", "for one, two := range rows {\nadd(one, two)\n}"),
+    ("rs", "each(|one: Map<u8, u8>, two| add(one, two));"),
+    ("java", "rows.sort((one, two) -> one.size - two.size);"),
+    ("java", "int[] one = sizes();\nSink two = sink(one);\nrows.forEach(two::add);"),
     ("cpp", "Lock one(mutex);\nstd::size_t two;\nadd(one, two);"),
 ]
 
@@ -190,6 +232,14 @@ def test_a_name_that_is_another_languages_keyword():
     before = FILES["js"].replace("@@", "fn(1);")
     hunks = dead_end("a.js", before, before.replace("(1)", "(2)"))
     assert is_repeat(hunks, "a.js", before, before.replace("(1)", "(2)").replace("fn", "then"))
+
+
+def test_code_that_a_formatter_wrapped_is_not_undone():
+    parts = "    out.a()", "    out.b(rows, 1)", "    out.b(\n        rows,\n        1,\n    )"
+    before, failed, wrapped = (FILES["py"].replace("@@", each) for each in parts)
+    [change] = changes_in("a.py", before, failed, before, [])
+    assert not change.is_gone(shape_of("a.py", wrapped))
+    assert change.is_gone(shape_of("a.py", wrapped.replace("1,", "2,")))
 
 
 def test_a_line_shifted_to_where_it_failed():

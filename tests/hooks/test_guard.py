@@ -62,6 +62,15 @@ def test_the_test_that_was_undone_with_a_fix_may_be_written_again(claude):
     assert claude.edit("client.py", *RAISE)
 
 
+def test_the_right_password_does_not_pass_for_the_wrong_one(claude):
+    connect = 'DB = "postgres://app:{}@db/orders"'.format
+    claude.dead_end("TIMEOUT = 5", connect("wrong1"))
+    assert claude.edit("client.py", "TIMEOUT = 5", connect("right2")) is None
+    claude.passes()
+    claude.dead_end("/orders", "/sales")
+    assert claude.edit("client.py", "/orders", "/sales")
+
+
 def test_warn_and_off(claude):
     claude.dead_end(*RAISE)
     write(claude.root, {".claude/labbook.toml": 'guard = "off"'})
