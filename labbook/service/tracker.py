@@ -5,12 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from labbook.capture import patches
 from labbook.capture.attempts import Attempt, Change, changes_in
 from labbook.capture.fingerprint import Hunk, is_present
 from labbook.capture.shape import shape_of
+from labbook.capture.tokens import extension_of
 from labbook.redact import redact
 from labbook.service.worktree import WorkTree
 from labbook.store.git import Head
@@ -141,10 +143,15 @@ class Tracker:
         """The attempt's changes that were undone or replaced, by the files or by the edits seen so far."""
         read: Callable[[str], str | None] = self._on_disk if on_disk else self._known.get
         texts = {path: read(path) for path in attempt.paths}
+        places = {
+            path: [text] if text or self.tree.exists(path) else ["", *self._new_files_like(path)]
+            for path, text in texts.items()
+            if text is not None
+        }
         return [
             c
             for c in attempt.changes
-            if (text := texts[c.path]) is not None and c.is_gone(shape_of(c.path, text))
+            if c.path in places and all(c.is_gone(shape_of(c.path, text)) for text in places[c.path])
         ]
 
     def holds(self, path: str, hunks: Iterable[str]) -> bool:
@@ -162,6 +169,12 @@ class Tracker:
             text for old in self.tree.deleted()[:_MOST_FILES_AN_ATTEMPT] if self.tree.committed(old) == text
         ]
         return next(filter(None, olds), None)
+
+    def _new_files_like(self, path: str) -> list[str]:
+        """The texts that a file may have become by a move that git does not know of."""
+        alike = (each for each in self.tree.dirty() if extension_of(each) == extension_of(path))
+        new = [each for each in islice(alike, _MOST_FILES_AN_ATTEMPT) if self.tree.committed(each) is None]
+        return [self.tree.text(each) or "" for each in new]
 
     def _on_disk(self, path: str) -> str | None:
         if not self.tree.exists(path):

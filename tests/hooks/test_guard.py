@@ -6,7 +6,7 @@ import pytest
 
 from labbook.errors import InputError
 from tests.driver import commit, git, labbook, write
-from tests.hooks.conftest import CLIENT, Claude
+from tests.hooks.conftest import CLIENT, Claude, trials
 
 OLD = "        if response.ok:\n"
 NEW = "        pause = attempt * 2\n        time.sleep(pause)\n        if response.ok:\n"
@@ -69,6 +69,15 @@ def test_the_right_password_does_not_pass_for_the_wrong_one(claude):
     claude.passes()
     claude.dead_end("/orders", "/sales")
     assert claude.edit("client.py", "/orders", "/sales")
+
+
+def test_an_attempt_in_a_file_that_was_only_moved_is_no_dead_end(claude, lab):
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.bash("mv client.py src/http.py", really=True)
+    claude.edit("src/http.py", "import time", "import os, time")
+    claude.passes()
+    assert trials(lab) == []
 
 
 def test_warn_and_off(claude):
