@@ -124,10 +124,7 @@ def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
     old, new = before.statements, after.statements
     if old.depth == new.depth:
         return
-    kept, i, j = {-1: -1}, 0, 0
-    for a, b, _, d in (*differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
-        kept.update(zip(range(i, a), count(j)))
-        i, j = b, d
+    kept = {-1: -1} | _kept(old, new)
     survivors = set(kept.values())
     for i, j in list(kept.items())[1:]:
         was, now = _parents(old)[i], _parents(new)[j]
@@ -139,6 +136,16 @@ def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
             )
             line = after.numbers[bisect_left(after.owner, j)]
             yield Hunk(0, 0, new.tokens[j], new.scope[j], *views), line, new.depth[j] > old.depth[i]
+
+
+def _kept(old: Statements, new: Statements) -> dict[int, int]:
+    """Where each unchanged statement now is."""
+    kept: dict[int, int] = {}
+    i = j = 0
+    for a, b, _, d in (*differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
+        kept.update(zip(range(i, a), count(j)))
+        i, j = b, d
+    return kept
 
 
 @lru_cache(maxsize=4)
@@ -271,8 +278,18 @@ def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
             gained.append(_fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces))
         else:
             gained.append(False)
+    if not gained[0]:
+        return gained[1] and not _rebinds(before, after)
     # Renaming a local in code that is already there changes only its literal spelling.
-    return gained[1] or (gained[0] and before.renamed != after.renamed)
+    return gained[1] or before.renamed != after.renamed
+
+
+@lru_cache(maxsize=2)
+def _rebinds(old: Statements, new: Statements) -> bool:
+    """Whether the edit renames no use of a local, yet binds or unbinds one. Then its names matter."""
+    kept = _kept(old, new)
+    changed = {each for at, each in enumerate(old.renamed) if at not in kept and old.locals[at]}
+    return changed.isdisjoint(new.renamed) and any(old.locals[i] != new.locals[j] for i, j in kept.items())
 
 
 def _deletes(
@@ -323,7 +340,8 @@ def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: 
             is_free = hunk.added and (is_definition or all(whole.unordered[at:end]))
             fit += bool(is_long or replaces or is_free) + neighbours
         elif scope_is_gone:
-            fit += is_long or neighbours == 2
+            # A new definition's scope is gone with it, which says nothing of a renaming.
+            fit += (is_long and whole.scope[at] == _at(whole.scope, at - 1)) or neighbours == 2
     return fit
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import ne
 
 from labbook.capture.scopes import Keys, Locals, hash_of
 from labbook.capture.tokens import BRACES, CLOSERS, DATA, SETTINGS, Row, blocks, extension_of
@@ -34,6 +35,7 @@ class Statements:
     literal: list[int] = field(default_factory=list)
     renamed: list[int] = field(default_factory=list)
     tokens: list[int] = field(default_factory=list)
+    locals: list[int] = field(default_factory=list)  # how many of the tokens name one
     scope: list[int] = field(default_factory=list)  # the definition or the key that it comes under
     depth: list[int] = field(default_factory=list)  # how many blocks it lies in
     unordered: list[bool] = field(default_factory=list)  # as the keys of a table are
@@ -81,6 +83,7 @@ def shape_of(path: str, text: str) -> Shape:
         whole.literal.append(literal)
         whole.renamed.append(unnamed)
         whole.tokens.append(len(tokens))
+        whole.locals.append(0 if renamed is tokens else sum(map(ne, tokens, renamed)))
         whole.scope.append(names.scope)
         whole.depth.append(depth if is_nested else 0)
         whole.unordered.append(names.is_unordered)

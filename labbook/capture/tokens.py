@@ -31,6 +31,7 @@ _COMMENTS = {
     **dict.fromkeys(("php", "tf"), rf"//[^\n]*|#(?!\[)[^\n]*|{_BLOCK_COMMENT}"),
     **dict.fromkeys(("cfg", "conf", "ini", "properties"), r"(?<!\S)(?<![=:] )[#;][^\n]*"),
     "py": r"#[^\n]*",
+    "rb": r"(?<!\S)#(?!\{)[^\n]*",
     "txt": r"(?<!\S)# [^\n]*",  # as in requirements.txt
 }
 _HASH_COMMENT = r"(?<!\S)#[^\n]*"

@@ -33,6 +33,8 @@ IF = "if (rows.ok) {\n  start();\n"
 ITS = "it('a', () => {{\n  run();\n  {}\n}});\nit('b', () => {{\n  run();\n  {}\n}});"
 JOB = '    {{\n      "id": {},{}\n      "{}": true\n    }}'
 NEEDS = "<need>\n<id>a</id>\n<v>{}</v>\n</need>\n<need>\n<id>b</id>\n<v>{}</v>\n</need>"
+CLASSES = "class A:\n    a = 1\n{}class B:\n    b = 1\n{}"
+METHOD = "    def close(self):\n" + "".join(f"        self.pool.drain({n}, 0)\n" for n in range(4))
 HELPER = "function size(row) {\n  return row.length + 1;\n}\n"
 OTHERS = "function a() {\n  one();\n}\n", "function b() {\n  two();\n}\n"
 
@@ -107,6 +109,25 @@ OTHER_EDITS = {
         "function f(a: Map<K, string>) {}",
     ),
     "another type in Rust": ("rs", "", "each(|a: &str| 1);", "each(|a: &u8| 1);"),
+    "another variable set": ("py", "    a = 0\n    f(a)", "    a = 1\n    f(a)", "    b = 1\n    f(a)"),
+    "the name that was missing": (
+        "py",
+        "    f(size)",
+        "    limit = 1\n    f(size)",
+        "    size = 1\n    f(size)",
+    ),
+    "another value in a heredoc": (
+        "rb",
+        "",
+        "  run <<~SQL\n  LIMIT #{1}\n  SQL",
+        "  run <<~SQL\n  LIMIT #{2}\n  SQL",
+    ),
+    "the same method in another class": (
+        "py",
+        CLASSES.format("", ""),
+        CLASSES.format(METHOD, ""),
+        CLASSES.format("", METHOD),
+    ),
     "another global": ("py", "    global a, b", "    global a, b\n    a = 0", "    global a, b\n    b = 0"),
     "another loop condition": ("go", "", "for n < size {\nstep()\n}", "for n < limit {\nstep()\n}"),
     "another field set": ("java", "", "if (a) b();\nelse size = 0;", "if (a) b();\nelse limit = 0;"),
