@@ -93,10 +93,14 @@ class Capture:
                 self._take(context, name, event, live=fresh and name is work[-1])
             except Exception:
                 _log.exception("the event %s was dropped", name)
-        trees = context.lab.visible.trees
-        known = [root for root in trees if root in self._trackers or root in self._saved_trees]
-        found = [self._review(context, self.tracker(trees[root]), on_disk=True) for root in known]
-        if work or any(found):
+        found = False
+        for root, tree in list(context.lab.visible.trees.items()):
+            try:
+                if root in self._trackers or root in self._saved_trees:
+                    found |= self._review(context, self.tracker(tree), on_disk=True)
+            except Exception:  # The attempts stay, and the next call tries again.
+                _log.exception("the attempts in %s were not reviewed", root)
+        if self._expire_absent_trees() or work or found:
             self.save()
         try:
             context.lab.episodes.take(context, events)
@@ -167,6 +171,15 @@ class Capture:
         if attempt:
             attempt.trial_id, attempt.adopted = trial.id, True
             self.save()
+
+    def _expire_absent_trees(self) -> bool:
+        """A work tree that was removed gets no tracker, which would expire its attempts."""
+        oldest, saved = time.time() - KEPT_DAYS * 86_400, self._saved_trees
+        try:
+            self._saved_trees = {root: each for root, each in saved.items() if each["since"] > oldest}
+        except (TypeError, KeyError):
+            self._saved_trees = {}
+        return len(self._saved_trees) < len(saved)
 
     def _read(self, names: list[str]) -> dict[str, dict[str, Any]]:
         events = {}

@@ -42,7 +42,11 @@ class Tracker:
     def saved(self) -> dict[str, Any]:
         oldest = time.time() - KEPT_DAYS * 86_400
         self.attempts = [each for each in self.attempts if each.at > oldest][-_MOST_ATTEMPTS:]
-        return {"attempts": [asdict(each) for each in self.attempts], "edits": self._edits[-_MOST_EDITS:]}
+        return {
+            "since": min((each.at for each in self.attempts), default=time.time()),
+            "attempts": [asdict(each) for each in self.attempts],
+            "edits": self._edits[-_MOST_EDITS:],
+        }
 
     def edited(self, path: str, patch: patches.Patch) -> None:
         """An edit whose patch was not kept, or fits nothing, is taken from the file as it is now."""

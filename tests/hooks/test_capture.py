@@ -1,9 +1,12 @@
 """Which edits become dead ends."""
 
+import json
+
+import psutil
 import pytest
 
-from tests.driver import eventually, everything_written, git, labbook, write
-from tests.hooks.conftest import FAILED, trials
+from tests.driver import eventually, everything_written, git, labbook, status, write
+from tests.hooks.conftest import FAILED, Claude, trials
 
 RAISE = ("TIMEOUT = 5", "TIMEOUT = 60")
 BY_SED = "sed -i 's/TIMEOUT = 5/TIMEOUT = 60/' client.py"
@@ -93,6 +96,38 @@ def test_attempt_outlives_a_restart_and_the_watcher_needs_no_call(claude, lab):
             else None
         )
     )
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs prlimit")
+def test_a_dead_end_that_cannot_be_stored_waits_and_stops_no_answer(claude, lab):
+    earlier = lab.trial("src/db.py", "Raise the pool size")
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    service = psutil.Process(status(claude.root)["service_pid"])
+    limits = service.rlimit(psutil.RLIMIT_FSIZE)
+    full = (claude.root / ".git/labbook/journal.jsonl").stat().st_size
+    service.rlimit(psutil.RLIMIT_FSIZE, (full, limits[1]))
+    claude.edit("client.py", *RAISE[::-1])
+    assert f"#{earlier}" in lab.get_briefing()
+    service.rlimit(psutil.RLIMIT_FSIZE, limits)
+    assert [each["outcome"] for each in trials(lab)] == ["failure", "reverted"]
+
+
+def test_the_attempts_of_a_removed_work_tree_expire(claude, lab, tmp_path):
+    side, state = tmp_path / "side", claude.root / ".git/labbook/capture/state.json"
+    git(claude.root, "worktree", "add", "-q", side)
+    Claude(side).edit("client.py", *RAISE)
+    Claude(side).fails()
+    lab.get_briefing()
+    labbook(claude.root, "stop")
+    git(claude.root, "worktree", "remove", "--force", side)
+    for days, is_kept in ((13, True), (2, False)):
+        saved = json.loads(state.read_bytes())
+        saved["trees"][str(side.resolve())]["since"] -= days * 86_400
+        state.write_text(json.dumps(saved), encoding="utf-8")
+        lab.get_briefing()
+        labbook(claude.root, "stop")
+        assert (b"TIMEOUT = 60" in state.read_bytes()) is is_kept
 
 
 def test_log_trial_adopts_the_attempt_before_or_after_the_undo(claude, lab):
