@@ -16,10 +16,10 @@ _FREE_STEPS = 20_000
 
 def differences(old: Sequence[int], new: Sequence[int]) -> list[Span]:
     """In order. A stretch of like lines that is too costly to compare counts as one change."""
-    whole = _trimmed(old, new, (0, len(old), 0, len(new)))
+    whole = trimmed(old, new, (0, len(old), 0, len(new)))
     if (found := _compared(old, new, whole)) is not None:
         return found
-    pieces = (_trimmed(old, new, piece) for piece in _between_unique_lines(old, new, whole))
+    pieces = (trimmed(old, new, piece) for piece in _between_unique_lines(old, new, whole))
     return [
         span
         for piece in pieces
@@ -28,7 +28,8 @@ def differences(old: Sequence[int], new: Sequence[int]) -> list[Span]:
     ]
 
 
-def _trimmed(old: Sequence[int], new: Sequence[int], span: Span) -> Span:
+def trimmed(old: Sequence[int], new: Sequence[int], span: Span) -> Span:
+    """Without the lines that both sides start or end with."""
     a, b, c, d = span
     while a < b and c < d and old[a] == new[c]:
         a, c = a + 1, c + 1

@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import count, takewhile
 
-from labbook.capture.diff import Span, differences
+from labbook.capture.diff import Span, differences, trimmed
 from labbook.capture.excerpt import around_change
 from labbook.capture.shape import Shape, Statements, shape_of
 
@@ -95,11 +95,8 @@ def own_spans(before: Shape, after: Shape, committed: Shape | None) -> list[Span
 def hunk_of(before: Shape, after: Shape, span: Span) -> Hunk | None:
     """None for a change of layout alone."""
     old, new = before.statements, after.statements
-    (a, b), (c, d) = _statements_of(before, *span[:2]), _statements_of(after, *span[2:])
-    while a < b and c < d and old.literal[a] == new.literal[c]:
-        a, c = a + 1, c + 1
-    while a < b and c < d and old.literal[b - 1] == new.literal[d - 1]:
-        b, d = b - 1, d - 1
+    touched = (*_statements_of(before, *span[:2]), *_statements_of(after, *span[2:]))
+    a, b, c, d = trimmed(old.literal, new.literal, touched)
     if a == b and c == d:
         return None
 
@@ -262,26 +259,13 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
 def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
     if hunk.is_shift:
         return before.depth != after.depth and _is_in(hunk, after) and not _is_in(hunk, before)
-    gained, only_shifts = [], before.literal == after.literal
-    for (view, old), (_, new) in zip(_views(hunk, before), _views(hunk, after), strict=True):
-        if not hunk.added:
-            gained.append(_deletes(hunk, view, old, new, before, after))
-        elif only_shifts or _copies(new, hunk, view) > _copies(old, hunk, view):
-            # While the line that failed is untouched, it is a twin of it that is being changed.
-            if hunk.removed and _still_there(hunk, view, new, after, 2) >= max(
-                1, _still_there(hunk, view, old, before, 2)
-            ):
-                gained.append(False)
-                continue
-            replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
-            replaces = replaces and not _still_there(hunk, view, new, after, 1)
-            gained.append(_fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces))
-        else:
-            gained.append(False)
-    if not gained[0]:
-        return gained[1] and not _rebinds(before, after)
+    makes = _adds if hunk.added else _deletes
+    as_written = makes(hunk, hunk.literal, before.literal, after.literal, before, after)
+    unnamed = makes(hunk, hunk.renamed, before.renamed, after.renamed, before, after)
+    if not as_written:
+        return unnamed and not _rebinds(before, after)
     # Renaming a local in code that is already there changes only its literal spelling.
-    return gained[1] or before.renamed != after.renamed
+    return unnamed or before.renamed != after.renamed
 
 
 @lru_cache(maxsize=2)
@@ -290,6 +274,21 @@ def _rebinds(old: Statements, new: Statements) -> bool:
     kept = _kept(old, new)
     changed = {each for at, each in enumerate(old.renamed) if at not in kept and old.locals[at]}
     return changed.isdisjoint(new.renamed) and any(old.locals[i] != new.locals[j] for i, j in kept.items())
+
+
+def _adds(
+    hunk: Hunk, view: View, old: list[int], new: list[int], before: Statements, after: Statements
+) -> bool:
+    only_shifts = before.literal == after.literal
+    if not only_shifts and _copies(new, hunk, view) <= _copies(old, hunk, view):
+        return False
+    # While the line that failed is untouched, it is a twin of it that is being changed.
+    untouched = hunk.removed and _still_there(hunk, view, new, after, 2)
+    if untouched and untouched >= _still_there(hunk, view, old, before, 2):
+        return False
+    replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
+    replaces = replaces and not _still_there(hunk, view, new, after, 1)
+    return _fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces)
 
 
 def _deletes(
