@@ -90,12 +90,12 @@ def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
         state = "removed" if record.removed else "" if memory.fact(record.name) is record else "outdated"
         details += [("Category", record.category)] if whole else []
     elif isinstance(record, Flag):
-        title, state = "Does the newer decision replace the older?", "answered"
+        title = "Does the newer decision replace the older?"
+        state = "suggested" if record in memory.open_flags() else "answered"
         for label, number in (("Newer", record.newer_id), ("Older", record.older_id)):
             for each in memory.by_id.get(number, ())[:1]:
                 details.append((label, getattr(each, "decision", "")))
                 links.append((label.lower(), number))
-        state = "suggested" if record in memory.open_flags() else state
     elif isinstance(record, Status):
         title, details = f"Session marked as {record.status}", [("Note", record.resolution)]
     elif isinstance(record, Episode) and whole:

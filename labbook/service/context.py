@@ -14,7 +14,7 @@ from labbook.notebook.components import file_of, normalize
 from labbook.notebook.memory import Memory, Work
 from labbook.notebook.text import plain
 from labbook.project import Project
-from labbook.redact import redact
+from labbook.redact import redact, redact_named
 from labbook.settings import load_settings
 from labbook.store.records import Decision, Record, Session, Trial, order
 
@@ -66,6 +66,13 @@ class Context:
                 if len(path) > 1 and path in redacted:
                     redacted = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-]|\.\w)", short, redacted)
         return redacted
+
+    def fact_value(self, name: str, value: str) -> str:
+        """A fact's name can be what shows its value to be a secret."""
+        safe = redact_named(name, value)
+        if safe != value:
+            self.note(REDACTED)
+        return safe
 
     def component(self, spelling: str) -> str:
         """The name under which a component is stored."""

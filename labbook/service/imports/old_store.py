@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from labbook.notebook.text import count
-from labbook.redact import redact, redact_named
-from labbook.service.context import REDACTED, Context
+from labbook.redact import redact
+from labbook.service.context import Context
 from labbook.service.imports.batch import Batch, milliseconds
 from labbook.store.legacy import OldStore, Row
 from labbook.store.records import Decision, Fact, Record, Session, Status, Trial
@@ -169,9 +169,7 @@ class _Converter:
         batch, context = self._batch, self._context
         for row, when, tick in self._in_order("EnvFact"):
             name = batch.name(_text(row, "key").strip()) or f"fact {row['id']}"
-            value = redact_named(name, _text(row, "value"))
-            if value != _text(row, "value"):
-                context.note(REDACTED)
+            value = context.fact_value(name, _text(row, "value"))
             category = _choice(row, "category", _CATEGORIES) or "general"
             private = category in _PRIVATE_CATEGORIES
             origin = _origin("fact", row)

@@ -7,9 +7,8 @@ from labbook.notebook.cards import CORRECTABLE, caveat, is_correctable, is_share
 from labbook.notebook.chain import chain
 from labbook.notebook.entries import kind_of
 from labbook.notebook.memory import Memory
-from labbook.redact import redact_named
 from labbook.service.arguments import Id, Outcome, Text
-from labbook.service.context import REDACTED, Context
+from labbook.service.context import Context
 from labbook.service.operation import operation
 from labbook.service.operations.notes import amend
 from labbook.service.operations.sessions import is_private
@@ -99,9 +98,8 @@ def _changes(
     if not values.get(first := next(iter(labels)), "unchanged").strip():
         raise InputError(f"{labels[first]} is empty; give it some text.")
     if isinstance(record, Fact):
-        # A fact's name can be what shows its value to be a secret, and a private one needs its paths whole.
-        safe = {name: redact_named(record.name, text) for name, text in values.items()}
-        context.note(REDACTED if safe != values else "")
+        safe = {name: context.fact_value(record.name, text) for name, text in values.items()}
+        # A private fact needs its paths whole.
         given = {name: context.clean(text, shorten=not record.private) for name, text in safe.items()}
     else:
         given = {name: context.clean(text) for name, text in values.items()}
@@ -126,16 +124,13 @@ def _same_edit(trial: Trial, memory: Memory) -> list[Trial]:
 
 def _retired_in_private(decision: Decision, memory: Memory) -> list[int]:
     """The shared decisions that this one replaced by way of a flag or of private ones, which nobody else sees."""
-    found, queue, seen = [], [decision.id], {decision.id}
-    while queue:
-        number = queue.pop()
-        for older in memory.decisions:
-            if older.id not in seen and any(
-                each.id == number for each in memory.successors.get(older.id, ())
-            ):
-                seen.add(older.id)
-                if older.private:
-                    queue.append(older.id)
-                elif older.id != decision.supersedes_id:
-                    found.append(older.id)
-    return found
+    edges = [
+        (str(newer.id), str(older))
+        for older, successors in memory.successors.items()
+        for newer in successors
+        if newer.private
+    ]
+    reached = set(map(int, chain([str(decision.id)], edges, "forward")[1:])) - {decision.supersedes_id}
+    return list(
+        dict.fromkeys(each.id for each in memory.decisions if each.id in reached and not each.private)
+    )

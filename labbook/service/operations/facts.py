@@ -6,9 +6,8 @@ from typing import Annotated
 from labbook.errors import InputError
 from labbook.notebook.memory import Memory
 from labbook.notebook.text import plain
-from labbook.redact import redact_named
 from labbook.service.arguments import Category, Count, FilledName, Name, Text, about
-from labbook.service.context import REDACTED, Context
+from labbook.service.context import Context
 from labbook.service.operation import Done, operation
 from labbook.service.operations.listing import Listed, clipped, marked, within_budget
 from labbook.service.operations.sessions import Private
@@ -49,9 +48,7 @@ def log_env_fact(
         return Done(context.message(f"EnvFact '{name}' removed"))
     if value is None:
         raise InputError("value is required, unless remove is true. Nothing was stored.")
-    safe = redact_named(name, value)
-    if safe != value:
-        context.note(REDACTED)
+    safe = context.fact_value(name, value)
     private = private or category in _PRIVATE_CATEGORIES
     fact = context.write(Fact, shorten=not private, name=name, value=safe, category=category, private=private)
     if before and before.value != fact.value:
