@@ -52,7 +52,7 @@ def search(call: Call, query: Query) -> dict[str, Any]:
         return {"asked": asked, "cards": cards, "more": False, "model": "ready"}
     ids = [each["id"] for each in call("memory_search", {"query": asked, "limit": _HITS})]
     cards = call("browse_cards", {"ids": ids})
-    return {"asked": asked, "cards": cards, "more": len(ids) >= _HITS, "model": call("status")["model_state"]}
+    return {"asked": asked, "cards": cards, "more": len(ids) >= _HITS, "model": call("browse_model")}
 
 
 def code(call: Call, query: Query) -> dict[str, Any]:

@@ -114,6 +114,12 @@ def browse_gaps(context: Context) -> bool:
 
 
 @operation(read_only=True)
+def browse_model(context: Context) -> str:
+    """The model's state alone: `status` also counts the graph and the unshared records."""
+    return context.lab.searches.embedder.status().state
+
+
+@operation(read_only=True)
 def browse_overview(context: Context) -> Overview:
     """The state of the work at a glance."""
     memory, card = context.memory, partial(card_of, memory=context.memory)
