@@ -2,13 +2,9 @@
 
 import pytest
 
-from labbook.store.shared import RECORDS
 from tests.driver import commit, everything_written, git
 from tests.durability.rig import clone, configure, published
-
-
-def shared_text(root):
-    return (root / RECORDS).read_text("utf-8")
+from tests.tools.notes import shared_text
 
 
 def learn(lab):
@@ -25,6 +21,13 @@ def update(lab, session, trial, todo):
     lab.memory_update(id=todo, status="done", text="Vacuum, xyzzy")
     for value in ("81, xyzzy", "82, xyzzy"):
         lab.correct(record_id=lab.get_env_facts()[0]["id"], values={"value": value})
+
+
+def merge_and_publish(lab, branch):
+    commit(lab.root)
+    git(lab.root, "merge", "--no-edit", branch)
+    lab.write_log()
+    commit(lab.root)
 
 
 def assert_updated(lab):
@@ -68,10 +71,7 @@ def test_an_update_of_a_record_under_review_waits_for_its_merge(repo, local, tmp
     update(lab, *ids)
     lab.log_decision(decision="The next write", rationale="")
     assert "xyzzy" not in shared_text(repo)
-    commit(repo)
-    git(repo, "merge", "--no-edit", "review")
-    lab.write_log()
-    commit(repo)
+    merge_and_publish(lab, "review")
     assert_updated(local(clone(repo, "mate")))
 
 
@@ -106,10 +106,7 @@ def test_a_facts_removal_does_not_name_it_on_another_branch(repo, local):
     lab.log_env_fact(key="xyzzy", remove=True)
     lab.log_env_fact(key="port", value="80")
     assert "xyzzy" not in shared_text(repo)
-    commit(repo)
-    git(repo, "merge", "--no-edit", "embargo")
-    lab.write_log()
-    commit(repo)
+    merge_and_publish(lab, "embargo")
     assert [each["key"] for each in local(clone(repo, "mate")).get_env_facts()] == ["port"]
 
 

@@ -47,3 +47,7 @@ class Notes:
 
 def log_of(root):
     return (root / ".claude" / "experiment_log.md").read_text("utf-8")
+
+
+def shared_text(root):
+    return (root / ".claude" / "experiment_log.jsonl").read_text("utf-8")

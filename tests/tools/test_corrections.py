@@ -6,8 +6,9 @@ from labbook.errors import InputError
 from labbook.notebook.chain import drawing
 from labbook.store.records import Flag
 from tests.driver import commit, everything_written, git, labbook, write
+from tests.durability.rig import clone
 from tests.hooks.conftest import CLIENT, Claude
-from tests.tools.notes import Notes, log_of
+from tests.tools.notes import Notes, log_of, shared_text
 
 EDIT = ("TIMEOUT = 5", "TIMEOUT = 60")
 
@@ -57,7 +58,7 @@ def test_a_shared_copy_keeps_its_place_and_takes_the_original_with_it(repo, dire
     copy = lab.share_record(record_id=first)["id"]
     assert [each["id"] for each in lab.get_trial_chain(trial_id=first)] == [copy, second]
     assert lab.browse_files() == []
-    shared = (repo / ".claude/experiment_log.jsonl").read_text("utf-8")
+    shared = shared_text(repo)
     assert (shared.count("\n"), str(session) in shared) == (1, False)
     with pytest.raises(InputError, match="cannot be shared"):
         lab.share_record(record_id=copy)
@@ -97,14 +98,9 @@ def test_a_drawing_keeps_the_longest_branch_in_its_lane_and_opens_a_ring():
     assert len(drawing("a", {"a": "a"}, 10)[0]) == 1
 
 
-def shared_text(root):
-    return (root / ".claude/experiment_log.jsonl").read_text("utf-8")
-
-
 def cloned(repo, direct):
     commit(repo)
-    git(repo.parent, "clone", repo, "other")
-    return direct(repo.parent / "other")
+    return direct(clone(repo, "other"))
 
 
 @pytest.fixture
