@@ -1,12 +1,13 @@
 """The pages as a person uses them, in headless Chromium."""
 
 import re
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
 from labbook.store.records import Episode, Flag, Note
-from tests.driver import everything_written, labbook, write
+from tests.driver import eventually, everything_written, labbook, write
 from tests.hooks.conftest import CLIENT, Claude
 from tests.tools.notes import Notes, log_of
 from tests.web import screenshot
@@ -177,6 +178,59 @@ def test_it_follows_the_agent_but_never_takes_a_form_away(page, site, lab, repo)
     expect(page.locator(".chain li")).to_have_count(2)
     site.process.terminate()
     expect(page.locator("#live")).to_have_text("Not connected")
+
+
+def hold_next(page, address):
+    """Keeps back the answer to one request, as a slow service would. Gives a function that waits for it."""
+    held = []
+    page.route(address, lambda route: held.append(partial(route.fulfill, response=route.fetch())), times=1)
+
+    def arrived():
+        eventually(lambda: page.title() and held)  # Playwright runs a route's handler only within a call.
+        return held[0]
+
+    return arrived
+
+
+@pytest.mark.parametrize("slow", ["/do/correct", "/records/"])
+def test_a_slow_save_leaves_the_next_form_alone(page, site, lab, slow):
+    page.goto(site.url(f"/records/{lab.trial('src/db.py', 'Raise the pool size')}"))
+    click(page, "button", "Correct")
+    page.get_by_label("Lesson").fill("Mind the limit")
+    arrived = hold_next(page, re.compile(slow))
+    click(page, "button", "Save")
+    release = arrived()
+    click(page, "button", "Forget")
+    release()
+    expect(page.locator("#toast")).not_to_be_empty()
+    expect(page.locator("#forget :focus")).to_have_text("Cancel")
+    page.keyboard.press("Escape")
+    expect(page.locator(".sheet dd")).to_have_text("Mind the limit")
+
+
+def test_a_quick_answer_keeps_what_is_being_typed(page, site, lab):
+    todo = lab.memory_store(kind="todo", text="Index the orders")["id"]
+    page.goto(site.url(f"/records/{todo}"))
+    click(page, "button", "Correct")
+    page.locator("#correct textarea").first.fill("Half a thought")
+    click(page, "button", "Done")
+    expect(page.locator("#toast")).not_to_be_empty()
+    expect(page.locator("#correct textarea").first).to_be_visible()
+    expect(page.locator("#correct textarea").first).to_have_value("Half a thought")
+
+
+def test_a_late_page_does_not_undo_a_newer_one(page, site, lab):
+    lab.memory_store(kind="todo", text="Index the orders")
+    page.goto(site.url("/all/todos"))
+    arrived = hold_next(page, re.compile("/all/todos"))
+    lab.trial("src/db.py", "Raise the pool size")
+    release = arrived()
+    click(page, "button", "Done")
+    expect(page.locator(".cards .state")).to_have_text("done")
+    next_poll = hold_next(page, re.compile("/revision"))
+    release()
+    next_poll()
+    expect(page.locator(".cards .state")).to_have_text("done")
 
 
 def test_search_resolve_correct_and_forget_by_keyboard_alone(page, site, lab, repo):

@@ -10,6 +10,9 @@ const CLOCK_MS = 3000;
 let rendered = main().innerHTML;
 let refreshedAt = Date.now();
 let toastTimer;
+// Requests for the page are numbered, because their answers can overtake each other.
+let asked = 0;
+let shown = 0;
 
 function showTimes() {
   const relative = new Intl.RelativeTimeFormat("en");
@@ -35,18 +38,23 @@ function toast(text) {
 }
 
 // Somebody who is typing or selecting must not have the page replaced under them.
-const isBusy = () => main().querySelector("form.sheet:not([hidden])") || !getSelection().isCollapsed;
+const openedForm = () => main().querySelector("form.sheet:not([hidden])");
+const isBusy = () => openedForm() || !getSelection().isCollapsed;
 
-async function refresh({ force = false } = {}) {
+// A form that was `saved` stays open until the new page is here, so that it is never reopened with old values.
+async function refresh(saved) {
+  const number = ++asked;
   const response = await fetch(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.getElementById("main");
   if (!fresh || response.status >= 500) throw new Error(response.statusText);
-  if (isBusy() && !force) return;
+  if (saved === openedForm()) closeForm();
+  if (number < shown || (saved ? openedForm() : isBusy())) return;
+  shown = number;
   refreshedAt = Date.now();
   document.title = page.title;
   Object.assign(main().dataset, fresh.dataset);
-  if (fresh.innerHTML === rendered && !force) return;
+  if (fresh.innerHTML === rendered && !saved) return;
   rendered = fresh.innerHTML;
   const name = (each) => each.href ?? `${each.textContent} ${each.form?.elements[0].value}`;
   const focused = main().contains(document.activeElement) && document.activeElement;
@@ -124,9 +132,9 @@ async function send(form) {
     location.replace(address(form.dataset.then === "home" ? "/" : `/records/${answer.id}`));
     return;
   }
-  closeForm();
+  // The change is stored even if the page cannot be fetched now: `follow` says so, and tries again.
+  await refresh(form).catch(() => form === openedForm() && closeForm());
   toast(answer.message);
-  await refresh({ force: true });
   showTimes();
 }
 
