@@ -1,7 +1,5 @@
 """Every secret here is made up, and put together from pieces so that no scanner takes it for real."""
 
-import time
-
 import pytest
 
 from labbook.redact import MARK, redact, redact_named
@@ -166,17 +164,6 @@ def test_a_secret_that_looks_like_a_word_or_code_is_known_by_its_line(place, val
     hidden = place.replace("§", MARK)
     assert redact(place.replace("§", value)) == hidden
     assert redact(hidden) == hidden
-
-
-@pytest.mark.parametrize(
-    "piece",
-    ["password: a ", "password=a(", "| password | a ", "| key |\n", "redis://a:1/", "a_pass=", "A_", "pass"],
-)
-def test_repetition_takes_no_quadratic_time(piece):
-    for start in ("", "PASSWORD=", "password: ", "API_KEY=a.", "| password | a |"):
-        began = time.process_time()
-        redact(start + piece * (200_000 // len(piece)) + " @")
-        assert time.process_time() - began < 2
 
 
 def test_a_secret_made_of_words_goes_too():

@@ -1,0 +1,38 @@
+"""Input on which a careless scan takes quadratic time: python -m tests.benchmarks.repetition"""
+
+import time
+from itertools import product
+
+from labbook.redact import redact
+from tests.benchmarks.harness import report
+from tests.capture.test_diff import REGULAR, is_known_again
+
+STARTS = ("", "PASSWORD=", "password: ", "API_KEY=a.", "| password | a |")
+PIECES = (
+    "password: a ",
+    "password=a(",
+    "| password | a ",
+    "| key |\n",
+    "redis://a:1/",
+    "a_pass=",
+    "A_",
+    "pass",
+)
+
+
+def seconds(work, *arguments):
+    began = time.process_time()
+    work(*arguments)
+    return time.process_time() - began
+
+
+def main():
+    for size in (200_000, 400_000):
+        texts = (start + piece * (size // len(piece)) + " @" for start, piece in product(STARTS, PIECES))
+        report(f"Redacting {size:,} characters, at worst", f"{max(seconds(redact, t) for t in texts):.2f} s")
+    for name, edit in REGULAR.items():
+        report(f"Fingerprinting and matching {name}", f"{seconds(is_known_again, *edit):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
