@@ -70,8 +70,21 @@ def test_an_update_of_a_record_under_review_waits_for_its_merge(repo, local, tmp
     lab = local(repo)
     update(lab, *ids)
     lab.log_decision(decision="The next write", rationale="")
+    lab.share()
     assert "xyzzy" not in shared_text(repo)
+    assert lab.status()["unshared"] == 0
     merge_and_publish(lab, "review")
+    assert_updated(local(clone(repo, "mate")))
+
+
+def test_an_update_is_shared_along_with_its_record(repo, local):
+    lab = local(repo)
+    git(repo, "switch", "-qc", "dead-end")
+    ids = learn(lab)
+    git(repo, "switch", "-q", "main")
+    update(lab, *ids)
+    lab.share(branches=["dead-end"])
+    commit(repo)
     assert_updated(local(clone(repo, "mate")))
 
 

@@ -29,10 +29,24 @@ class Unshared:
 
 def unshared_records(context: Context) -> list[Record]:
     """This clone's shareable records that neither this work tree nor the default branch has."""
-    lab, here = context.lab, context.tree.shared.contents.records
-    merged = {record.key for record in lab.visible.on_default_branch()}
-    own = (each for key, each in lab.journal.records.items() if key not in here and key not in merged)
-    return [each for each in own if each.kind and not each.private and lives(each, context.memory)]
+    lab, memory = context.lab, context.memory
+    public = context.tree.shared.contents.records | {
+        each.key: each for each in lab.visible.on_default_branch()
+    }
+    own = (each for key, each in lab.journal.records.items() if key not in public)
+    found = [each for each in own if each.kind and not each.private and lives(each, memory)]
+    # An update may quote a teammate's unmerged record, which is not this clone's to publish.
+    foreign = {
+        each.follows_id for each in found if each.follows_id and each.follows_id not in memory.forgotten
+    }
+    if foreign:
+        foreign -= {each.id for each in public.values()}
+    kept = []
+    for record in found:  # In the order of writing, so a record comes before its updates.
+        if record.follows_id not in foreign:
+            kept.append(record)
+            foreign.discard(record.id)
+    return kept
 
 
 @operation(read_only=True)
