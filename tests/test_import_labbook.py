@@ -150,6 +150,17 @@ def test_an_untidy_store_loses_nothing_and_doubles_nothing(repo, direct, untidy)
     assert [text for text in (TOKEN, "correcthorse", "Grow the pool") if text.encode() in written] == []
 
 
+def test_a_fact_that_goes_back_to_an_earlier_value_is_followed(repo, direct, untidy):
+    plant(untidy, repo)
+    lab = direct(repo)
+    lab.import_labbook()
+    for value in ("first", "second", "first", "second"):
+        with old_daemon(repo) as old:
+            old.execute("MATCH (f:EnvFact {id: 4}) SET f.value = $value", {"value": value})
+        assert [lab.import_labbook()["facts"] for _ in range(2)] == [1, 0]
+        assert {each["key"]: each["value"] for each in lab.get_env_facts()}["data"] == value
+
+
 def test_a_tracked_store_waits_for_the_command_and_teammates_agree(repo, direct, untidy, tmp_path):
     plant(untidy, repo)
     commit(repo)

@@ -11,7 +11,7 @@ from labbook.redact import redact
 from labbook.service.context import Context
 from labbook.service.imports.batch import Batch, milliseconds
 from labbook.store.legacy import OldStore, Row
-from labbook.store.records import Decision, Fact, Record, Session, Status, Trial
+from labbook.store.records import Decision, Fact, Record, Session, Status, Trial, order
 
 _SOURCE = "claude-labbook"
 _TITLES = {"Session": "name", "Trial": "change_description", "Decision": "decision"}
@@ -175,17 +175,27 @@ class _Converter:
             origin = _origin("fact", row)
             # The old store changes a value in place, so this one may follow an earlier import's.
             history = context.memory.fact_history.get(name, ())
-            before = [
-                each.tick for each in history if each.origin == origin and each.key in context.memory.own
-            ]
+            before = [each for each in history if each.origin == origin and each.key in context.memory.own]
+            content = (self._start, redact(_text(row, "key")), value, category)
+            number, value = (
+                batch.number(origin, *content),
+                batch.cut(context.clean(value, shorten=not private)),
+            )
+            if last := max(before, key=order, default=None):
+                tick = max(tick, last.tick + 1)
+                # A value that has come back needs an id of its own to get on top again.
+                if (last.value, last.category) != (value, category) and any(
+                    number == each.id != last.id for each in before
+                ):
+                    number = batch.number(origin, *content, last.id)
             batch.add(
                 Fact,
-                batch.number(origin, self._start, redact(_text(row, "key")), value, category),
+                number,
                 origin,
                 when,
-                max(tick, max(before, default=0) + 1),
+                tick,
                 name=name,
-                value=batch.cut(context.clean(value, shorten=not private)),
+                value=value,
                 category=category,
                 private=private,
             )
