@@ -59,7 +59,10 @@ class Agent(Tools):
     def tools(self):
         return self._portal.call(self.client.list_tools).tools
 
-    def text(self, tool, /, _progress=None, **arguments):
+    def text(self, tool, /, **arguments):
+        return self.blocks(tool, **arguments)[0]
+
+    def blocks(self, tool, /, _progress=None, **arguments):
         call = partial(
             self.client.call_tool,
             tool,
@@ -70,7 +73,7 @@ class Agent(Tools):
         result = self._portal.call(call)
         if result.is_error:
             raise ToolFailed(result.content[0].text)
-        return result.content[0].text
+        return [each.text for each in result.content]
 
     def call(self, tool, /, **arguments):
         text = self.text(tool, **arguments)

@@ -67,7 +67,7 @@ def _connected() -> Iterator[Client]:
 
 def call(operation: str, /, **arguments: Any) -> Any:
     with _connected() as client:
-        return client.call(operation, arguments)
+        return client.call(operation, arguments, warn=lambda text: click.echo(text, err=True))
 
 
 def call_slowly(label: str, operation: str, /, **arguments: Any) -> Any:

@@ -75,13 +75,16 @@ def serve(client: Client, tool_set: str = "core") -> None:
             with suppress(Exception):  # A caller that has gone away must not fail the work.
                 anyio.from_thread.run(context.session.report_progress, done, total or None)
 
+        caveats: list[str] = []
+
         def call() -> Any:
             if params.name not in tools:
                 raise InputError(f"Unknown tool: {params.name}. The tools are {', '.join(tools)}.")
-            return client.call(params.name, params.arguments, progress)
+            return client.call(params.name, params.arguments, progress, caveats.append)
 
         try:
-            return _answer(_as_text(await anyio.to_thread.run_sync(call, abandon_on_cancel=True)))
+            result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+            return _answer(_as_text(result), *caveats)
         except LabbookError as error:
             return _answer(str(error), is_error=True)
 
@@ -129,7 +132,9 @@ def _as_text(result: Any) -> str:
     return json.dumps(result, ensure_ascii=False)
 
 
-def _answer(text: str, is_error: bool = False) -> types.CallToolResult:
+def _answer(*texts: str, is_error: bool = False) -> types.CallToolResult:
     # Text only: given structured content as well, Claude Code shows the model nothing else.
-    content = types.TextContent(type="text", text=text.encode("utf-8", "replace").decode())
-    return types.CallToolResult(content=[content], is_error=is_error)
+    content: list[types.ContentBlock] = [
+        types.TextContent(type="text", text=text.encode("utf-8", "replace").decode()) for text in texts
+    ]
+    return types.CallToolResult(content=content, is_error=is_error)

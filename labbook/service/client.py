@@ -132,7 +132,11 @@ class Client:
         self._session = 0
 
     def call(
-        self, operation: str, arguments: dict[str, Any] | None = None, progress: Progress | None = None
+        self,
+        operation: str,
+        arguments: dict[str, Any] | None = None,
+        progress: Progress | None = None,
+        warn: Callable[[str], None] | None = None,
     ) -> Any:
         # Every try carries the same key, so a write that was stored but not answered is not stored again.
         request = {
@@ -163,6 +167,8 @@ class Client:
             if "error" in reply:
                 raise getattr(errors, reply["kind"], errors.LabbookError)(reply["error"])
             self._session = reply.get("session") or self._session
+            if warn and reply.get("caveat"):
+                warn(reply["caveat"])
             return reply["result"]
         raise errors.ServiceError(
             f"The service keeps stopping. See {os.path.join(project.store, 'service.log')}. "

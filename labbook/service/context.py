@@ -38,6 +38,7 @@ class Context:
         self.lab, self.project, self.progress = lab, project, progress
         self.session_id = session_id  # the caller's latest, which its door remembers
         self.notes: list[str] = []
+        self.caveat = ""  # for a result that has no room for it, such as an empty list
         self.request = request
         self.read_only = False
         self._caught_up = False

@@ -139,7 +139,8 @@ class Server:
                 )
             project = Project(request["root"])
             context = Context(self._lab, project, request.get("key", ""), request.get("session", 0), progress)
-            return {"result": operation.run(context, request["args"]), "session": context.session_id}
+            result = operation.run(context, request["args"])
+            return {"result": result, "session": context.session_id, "caveat": context.caveat}
         except Exception as error:
             known = self._explain(error)
             return {"error": str(known), "kind": type(known).__name__}

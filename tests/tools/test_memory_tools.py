@@ -8,7 +8,7 @@ import pytest
 from labbook.errors import LabbookError
 from labbook.service.salience import REINFORCEMENT, Salience
 from labbook.store.records import Flag, Note, make
-from tests.driver import LABBOOK, ToolFailed, commit, everything_written, git, labbook
+from tests.driver import LABBOOK, ToolFailed, commit, eventually, everything_written, git, labbook
 from tests.episodes.conftest import configure
 
 STAMP = {"at": "2026-01-01T00:00:00.000Z", "tick": 1, "clone": "ab", "private": True}
@@ -86,6 +86,21 @@ def test_only_an_explicit_answer_retires_or_adopts_a_decision(repo, direct):
     assert "Never mock" in lab.get_briefing()
     assert f"(superseded by #{newer})" in lab.memory_decisions()
     assert b"Never mock" not in (repo / ".claude/experiment_log.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_an_empty_search_says_when_it_proves_nothing(repo, start_agent, tmp_path, has_model):
+    if not has_model:
+        (tmp_path / "no model").mkdir()
+        configure(model=str(tmp_path / "no model"))
+    agent = start_agent(repo, command=(*LABBOOK, "mcp", "--tools", "all"))
+    if has_model:
+        eventually(lambda: agent.memory_search(query="x") or agent.memory_status()["model"] == "ready")
+    found, *caveats = agent.blocks("memory_search", query="pool size")
+    assert found == "[]"
+    assert ["keyword only" in each for each in caveats] == ([] if has_model else [True])
+    done = labbook(repo, "recall", "pool size", "--json")
+    assert (json.loads(done.stdout), "keyword only" in done.stderr) == ([], not has_model)
 
 
 def test_a_filter_never_passes_for_an_empty_memory(repo, direct, tmp_path):

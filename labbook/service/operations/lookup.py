@@ -116,6 +116,8 @@ def memory_search(
         kept = marked(within_budget(found, 2 * _BUDGET), len(found), lambda: "narrow the search")
     if kept and not by_meaning:
         kept[-1] = replace(kept[-1], more=f"{_BY_KEYWORD} {kept[-1].more}".strip())
+    elif not by_meaning:
+        context.caveat = _BY_KEYWORD
     return kept
 
 
