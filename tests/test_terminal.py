@@ -50,6 +50,18 @@ def test_recording_and_reading(repo):
     assert "is unknown" in labbook(repo, "show", "7", check=False).stderr
 
 
+def test_the_check_advises_a_person_in_the_terminals_words(repo):
+    notes = Notes()
+    session = notes.session()
+    for number in range(2000):
+        notes.trial(session, f"Try a pool of {number} connections", component="src/db.py")
+    notes.share(repo)
+    short, full = (labbook(repo, "check", "src/db.py", *flags).stdout for flags in ((), ("--all",)))
+    assert "name the change to compare" in short
+    assert "add --all" in short
+    assert "name the change to search them" in full
+
+
 def test_run_logs_the_failure_and_a_pre_commit_hook_then_stops_it(repo):
     write(repo, {"src/db.py": BIGGER})
     missing = labbook(repo, "run", "-m", "Raise the pool", "--", "no-such-command", check=False)

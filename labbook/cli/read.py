@@ -64,7 +64,8 @@ def check(
         raise click.UsageError("Give either a COMPONENT or --staged.")
     if component:
         arguments = {"proposed_change": " ".join(change), "full_history": everything}
-        show(call("check_before_change", component=from_here(component), **arguments), as_json)
+        checked = call("check_before_change", component=from_here(component), **arguments)
+        show(checked if as_json else {"text": _for_a_person(checked["text"])}, as_json)
         return
     diff = _staged_diff()
     try:
@@ -78,6 +79,16 @@ def check(
         show(result, as_json)
     if repeat:
         raise SystemExit(1)
+
+
+def _for_a_person(answer: str) -> str:
+    """The advice names a tool's arguments. Stored text is in list items, which stay as they are."""
+    return "\n".join(
+        line.replace("pass proposed_change", "name the change").replace("pass full_history=true", "add --all")
+        if line.startswith(("RELATED:", "("))
+        else line
+        for line in answer.split("\n")
+    )
 
 
 def _staged_diff() -> str:
