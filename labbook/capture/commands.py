@@ -5,6 +5,7 @@ The hook imports this, so it uses nothing heavier than `re` and compiles a patte
 
 from __future__ import annotations
 
+import os
 import re
 
 _TOKEN = (
@@ -161,6 +162,20 @@ def programs(command: str) -> list[str]:
         first = next(iter(_operands(step)), "")
         names.append(f"{name} {first}" if name in _HAVE_SUBCOMMANDS and first in _SUBCOMMANDS else name)
     return list(dict.fromkeys(names))
+
+
+def folders_of_checks(command: str, start: str) -> list[str]:
+    """Where a line runs each of its checks, as far as its `cd`s tell."""
+    found, folder = [], start
+    for step in steps(command):
+        if step.program in ("cd", "pushd"):
+            target = _operands(step)
+            folder = os.path.join(folder, os.path.expanduser(target[0])) if target else start
+        elif runner(step):
+            found.append(folder)
+        elif step.program == "popd" or ")" in command:  # A subshell may have ended, and its `cd` with it.
+            folder = start
+    return found
 
 
 def runner(step: Step) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from labbook.code.refuse import is_refused
-from labbook.project import Project
+from labbook.project import Project, work_tree_around
 from labbook.redact import redact
 
 TYPE_CHECKING = False
@@ -92,8 +92,9 @@ def _redacted(hunk: list[str]) -> list[str]:
     return [line[:1] + text for line, text in zip(hunk, safe, strict=False)]
 
 
-def command_event(payload: dict[str, Any]) -> dict[str, Any]:
+def command_event(payload: dict[str, Any], project: Project) -> dict[str, Any]:
     """Only what a check found is kept: other commands and their output can hold anything at all."""
+    from labbook.capture.commands import folders_of_checks
     from labbook.capture.outcomes import programs, read_run
 
     command, response = payload["tool_input"]["command"], payload.get("tool_response") or {}
@@ -112,9 +113,21 @@ def command_event(payload: dict[str, Any]) -> dict[str, Any]:
     if run := read_run(command, output, code):
         if whole := response.get("persistedOutputPath"):
             run = read_run(command, f"{output}\n{_end_of(whole)}", code) or run
+        folders = folders_of_checks(command, payload.get("cwd") or project.root)
+        if all(_is_elsewhere(folder, project) for folder in folders):
+            run.outcome, run.error = "unknown", ""
         found = {"runner": run.runner, "command": run.command, "outcome": run.outcome, "error": run.error}
         event["run"] = {name: redact(text)[:400] for name, text in found.items()}
     return event
+
+
+def _is_elsewhere(folder: str, project: Project) -> bool:
+    """Whether it is in another work tree. A submodule or its parent may well test this one's code."""
+    other = work_tree_around(os.path.realpath(folder))
+    if other is None or other.root == project.root:
+        return False
+    outer, inner = sorted((other.root, project.root), key=len)
+    return other.common_dir == project.common_dir or not inner.startswith(outer + os.sep)
 
 
 def _end_of(path: str) -> str:

@@ -72,7 +72,7 @@ class _Hook:
             elif tool in events.EDIT_TOOLS and path and len(json.dumps(given)) < 2_000_000:
                 self._say(self._ask("hook_edit", path=path, tool_input=given))
         elif tool == "Bash":
-            event = events.command_event(self._payload)
+            event = events.command_event(self._payload, self._project)
             # After a check the service has to see the files before the agent changes them again.
             if self._stage({"kind": "command", **event}) and "run" in event:
                 self._ask("hook_look")

@@ -78,7 +78,7 @@ class Hooks:
         stage(self.project, {"kind": "edit", "tool": "Edit", "path": path, "context": "", **event})
 
     def run(self, payload):
-        stage(self.project, {"kind": "command", "context": "", **events.command_event(payload)})
+        stage(self.project, {"kind": "command", "context": "", **events.command_event(payload, self.project)})
         self.ask("hook_look")
 
     def dead_end(self, path, before, after):

@@ -5,8 +5,8 @@ import json
 import psutil
 import pytest
 
-from tests.driver import eventually, everything_written, git, labbook, status, write
-from tests.hooks.conftest import FAILED, Claude, trials
+from tests.driver import eventually, everything_written, git, labbook, new_repository, status, write
+from tests.hooks.conftest import FAILED, PASSED, Claude, trials
 
 RAISE = ("TIMEOUT = 5", "TIMEOUT = 60")
 BY_SED = "sed -i 's/TIMEOUT = 5/TIMEOUT = 60/' client.py"
@@ -42,6 +42,41 @@ def test_replaced_edit_is_a_dead_end_but_the_test_that_stayed_is_not(claude, lab
     claude.bash("rm test_client.py", really=True)
     [trial] = trials(lab)
     assert list(trial["fingerprint"]) == ["client.py"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cwd", "counts"),
+    [
+        ("cd ../other && pytest", ".", False),
+        ("cd {tmp}/other/lib; git pull; pytest -q | tail", ".", False),
+        ("pytest", "../other", False),
+        ("(cd .claude/worktrees/x && pytest)", ".", False),
+        ("cd ../other && git pull && cd - && pytest", ".", True),
+        ("(cd ../other && git pull); pytest", ".", True),
+        ("cd ../other && make && cd ../project && pytest", ".", True),
+        ("cd src && pytest", "src", True),
+        ("cd vendor && pytest", ".", True),
+        ("cd {tmp} && pytest", ".", True),
+    ],
+)
+def test_a_check_in_another_repository_blames_nothing(claude, lab, tmp_path, command, cwd, counts):
+    new_repository(tmp_path / "other", {"lib/a.py": "a = 1\n"})
+    new_repository(claude.root / "vendor", {"a.py": "a = 1\n"})
+    git(claude.root, "worktree", "add", "-q", ".claude/worktrees/x")
+    claude.edit("client.py", *RAISE)
+    call = {"tool_name": "Bash", "tool_input": {"command": command.format(tmp=tmp_path)}}
+    claude.send("PostToolUseFailure", **call, cwd=str(claude.root / cwd), error=f"Exit code 1\n{FAILED}")
+    claude.edit("client.py", *RAISE[::-1])
+    assert len(trials(lab)) == counts
+
+
+def test_a_pass_in_another_repository_clears_nothing(claude, lab, tmp_path):
+    new_repository(tmp_path / "other", {"a.py": "a = 1\n"})
+    claude.edit("client.py", *RAISE)
+    claude.fails()
+    claude.bash("cd ../other && pytest -q", PASSED)
+    claude.edit("client.py", *RAISE[::-1])
+    assert [each["outcome"] for each in trials(lab)] == ["reverted"]
 
 
 def test_red_then_green_and_runs_that_prove_nothing_leave_no_trial(claude, lab):
