@@ -112,7 +112,11 @@ def start_run(repo, script):
 
 @posix
 def test_an_interrupted_run_finishes_its_output_and_logs_nothing(repo):
-    script = "import time\ntry: print('up'); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); print('bye')"
+    # Tests that run as a shell's background job inherit an ignored SIGINT.
+    script = (
+        "import signal, time\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "try: print('up'); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); print('bye')"
+    )
     with start_run(repo, script) as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
