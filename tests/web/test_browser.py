@@ -219,6 +219,17 @@ def test_a_quick_answer_keeps_what_is_being_typed(page, site, lab):
     expect(page.locator("#correct textarea").first).to_have_value("Half a thought")
 
 
+def test_no_button_is_offered_before_it_works(page, site, lab):
+    lab.memory_store(kind="todo", text="Index the orders")
+    arrived = hold_next(page, re.compile("page.js"))
+    page.goto(site.url("/all/todos"), wait_until="commit")
+    release = arrived()
+    assert page.locator("button").count() == 0
+    release()
+    click(page, "button", "Done")
+    expect(page.locator(".cards .state")).to_have_text("done")
+
+
 def test_a_late_page_does_not_undo_a_newer_one(page, site, lab):
     lab.memory_store(kind="todo", text="Index the orders")
     page.goto(site.url("/all/todos"))

@@ -1,4 +1,5 @@
 // Keeps the page current, sends its forms, and gives it keys. Every page is rendered by the server.
+"use strict";
 
 const token = new URLSearchParams(location.search).get("token");
 const address = (path) => `${path}?token=${encodeURIComponent(token)}`;
@@ -7,7 +8,7 @@ const all = (selector, within = main()) => [...within.querySelectorAll(selector)
 const FOCUSABLE = "a[href], button";
 const CLOCK_MS = 3000;
 
-let rendered = main().innerHTML;
+let rendered;
 let refreshedAt = Date.now();
 let toastTimer;
 // Requests for the page are numbered, because their answers can overtake each other.
@@ -181,8 +182,11 @@ document.addEventListener("keydown", (event) => {
 // A page that the browser kept for its Back button may show what has since been forgotten.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
-toast(sessionStorage.getItem("toast") ?? "");
-sessionStorage.removeItem("toast");
-showTimes();
-loadSlowParts();
-follow();
+document.addEventListener("DOMContentLoaded", () => {
+  rendered = main().innerHTML;
+  toast(sessionStorage.getItem("toast") ?? "");
+  sessionStorage.removeItem("toast");
+  showTimes();
+  loadSlowParts();
+  follow();
+});
