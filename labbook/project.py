@@ -55,14 +55,15 @@ def find_project(named: str | None = None, start: str | None = None) -> Project:
     folder = os.path.realpath(os.path.expanduser(given))
     if not os.path.isdir(folder):
         raise ProjectError(f"The project {given} is not a folder. {_HOW}")
-    if _too_wide(folder):
+    if _too_wide(folder, _home()):
         raise ProjectError(f"{folder} is the home folder or the root, not a project. {_HOW}")
     return work_tree_around(folder) or Project(folder)
 
 
 def work_tree_around(folder: str) -> Project | None:
+    home = _home()
     # Stopping below home keeps a repository of dotfiles from swallowing every project.
-    while not _too_wide(folder):
+    while not _too_wide(folder, home):
         if _git_dir(folder):
             return Project(folder)
         folder = os.path.dirname(folder)
@@ -79,8 +80,12 @@ def user_settings_file() -> str:
     return os.path.join(os.path.expanduser(base), "labbook", "config.toml")
 
 
-def _too_wide(folder: str) -> bool:
-    return folder in (os.path.realpath(os.path.expanduser("~")), os.path.dirname(folder))
+def _home() -> str:
+    return os.path.realpath(os.path.expanduser("~"))
+
+
+def _too_wide(folder: str, home: str) -> bool:
+    return folder == home or folder == os.path.dirname(folder)
 
 
 def _git_dir(root: str) -> str:
