@@ -108,8 +108,8 @@ class Publisher:
             if record.key in chosen or (isinstance(record, Tombstone) and record.target_id in dropped):
                 return True
             # A merge or a new name takes a record away from the branch that it was written on.
-            if record.follows_id and record.follows_id not in memory.forgotten:
-                return record.follows_id in present
+            if first := awaited(record, memory):
+                return first in present
             return record.branch in (branch, "")
 
         add = []
@@ -125,6 +125,11 @@ def lives(record: Record, memory: Memory) -> bool:
     """A tombstone cannot be forgotten, or what it hides would come back."""
     gone = record.id in memory.forgotten or subject_of(record) in memory.forgotten
     return not gone or isinstance(record, Tombstone)
+
+
+def awaited(record: Record, memory: Memory) -> int:
+    """The id of the record that must be published before this one, or 0."""
+    return 0 if record.follows_id in memory.forgotten else record.follows_id
 
 
 def _git_in_the_way(tree: WorkTree) -> str:

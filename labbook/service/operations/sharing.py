@@ -9,7 +9,7 @@ from labbook.notebook.memory import Memory
 from labbook.notebook.text import count, decision_line, trial_line
 from labbook.service.context import Context
 from labbook.service.operation import Done, Prose, operation
-from labbook.service.publish import lives
+from labbook.service.publish import awaited, lives
 from labbook.settings import load_settings
 from labbook.store import shared
 from labbook.store.git import git_text
@@ -30,23 +30,18 @@ class Unshared:
 def unshared_records(context: Context) -> list[Record]:
     """This clone's shareable records that neither this work tree nor the default branch has."""
     lab, memory = context.lab, context.memory
-    public = context.tree.shared.contents.records | {
-        each.key: each for each in lab.visible.on_default_branch()
-    }
-    own = (each for key, each in lab.journal.records.items() if key not in public)
-    found = [each for each in own if each.kind and not each.private and lives(each, memory)]
-    # An update may quote a teammate's unmerged record, which is not this clone's to publish.
-    foreign = {
-        each.follows_id for each in found if each.follows_id and each.follows_id not in memory.forgotten
-    }
-    if foreign:
-        foreign -= {each.id for each in public.values()}
-    kept = []
-    for record in found:  # In the order of writing, so a record comes before its updates.
-        if record.follows_id not in foreign:
-            kept.append(record)
-            foreign.discard(record.id)
-    return kept
+    public = (*context.tree.shared.contents.records.values(), *lab.visible.on_default_branch())
+    keys, present = {each.key for each in public}, {each.id for each in public}
+    found = []
+    for key, record in lab.journal.records.items():  # A record comes before its updates.
+        if key in keys or not record.kind or record.private or not lives(record, memory):
+            continue
+        # An update may quote a teammate's unmerged record, which is not this clone's to publish.
+        first = awaited(record, memory)
+        if not first or first in present:
+            found.append(record)
+            present.add(record.id)
+    return found
 
 
 @operation(read_only=True)
