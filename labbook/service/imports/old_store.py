@@ -177,27 +177,16 @@ class _Converter:
             history = context.memory.fact_history.get(name, ())
             before = [each for each in history if each.origin == origin and each.key in context.memory.own]
             content = (self._start, redact(_text(row, "key")), value, category)
-            number, value = (
-                batch.number(origin, *content),
-                batch.cut(context.clean(value, shorten=not private)),
-            )
+            number = batch.number(origin, *content)
+            kept = batch.cut(context.clean(value, shorten=not private))
             if last := max(before, key=order, default=None):
                 tick = max(tick, last.tick + 1)
+                was_earlier = number != last.id and any(each.id == number for each in before)
                 # A value that has come back needs an id of its own to get on top again.
-                if (last.value, last.category) != (value, category) and any(
-                    number == each.id != last.id for each in before
-                ):
+                if was_earlier and (last.value, last.category) != (kept, category):
                     number = batch.number(origin, *content, last.id)
             batch.add(
-                Fact,
-                number,
-                origin,
-                when,
-                tick,
-                name=name,
-                value=value,
-                category=category,
-                private=private,
+                Fact, number, origin, when, tick, name=name, value=kept, category=category, private=private
             )
 
     def _in_order(self, table: str) -> Iterator[tuple[Row, int, int]]:
