@@ -1,10 +1,9 @@
 """Input on which a careless scan takes quadratic time: python -m tests.benchmarks.repetition"""
 
-import time
 from itertools import product
 
 from labbook.redact import redact
-from tests.benchmarks.harness import report
+from tests.benchmarks.harness import report, seconds
 from tests.capture.test_diff import REGULAR, is_known_again
 
 STARTS = ("", "PASSWORD=", "password: ", "API_KEY=a.", "| password | a |")
@@ -18,12 +17,6 @@ PIECES = (
     "A_",
     "pass",
 )
-
-
-def seconds(work, *arguments):
-    began = time.process_time()
-    work(*arguments)
-    return time.process_time() - began
 
 
 def main():
