@@ -12,6 +12,7 @@ import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import get_args
 from urllib.parse import quote
 
 # From here on, `labbook` and `tests` are the release's, in this process and in those that it starts.
@@ -24,14 +25,20 @@ import surface  # noqa: E402
 
 from labbook.project import find_project  # noqa: E402
 from labbook.service.client import Client  # noqa: E402
+from labbook.service.operations.browse import Shelf  # noqa: E402
 from labbook.web.app import _CHANGES, make_app  # noqa: E402
-from tests.driver import Direct, git, labbook, write  # noqa: E402
+from tests.driver import Direct, commit, git, labbook, write  # noqa: E402
 from tests.hooks.conftest import Claude  # noqa: E402
 
 KEPT = ("journal.jsonl", "clone", "salience.json", "capture", "actions", "events")
 
 
 def log_by_hand(root, lab):
+    git(root, "switch", "-q", "-c", "side")
+    lab.trial("src/cache.py", "Shard the cache by tenant")
+    commit(root)
+    git(root, "switch", "-q", "main")
+
     closed = lab.start_session(name="Pool timeouts", description="Requests wait under load")["session_id"]
     earlier = None
     for path, (old, new) in project.LOGGED.items():
@@ -72,10 +79,6 @@ def log_by_hand(root, lab):
     skill = lab.memory_store(kind="skill", text="Profile", trigger="A slow page", approach="Run py-spy")["id"]
     lab.memory_update(id=skill, improve="Warm the cache first", reinforce=True)
 
-    git(root, "switch", "-q", "-c", "side")
-    lab.trial("src/cache.py", "Shard the cache by tenant")
-    git(root, "switch", "-q", "main")
-
 
 def work_with_hooks(root, lab):
     claude = Claude(root)
@@ -90,7 +93,7 @@ def work_with_hooks(root, lab):
 
 
 def stage_without_a_service(root):
-    """These events ask the service nothing, but for the prompt's, which is staged as the hook would."""
+    """The hooks for a prompt and for a check would start the service, so their events are staged directly."""
     from labbook.hooks import events
     from labbook.store.staging import stage
 
@@ -133,10 +136,9 @@ def main(folder):
         log_by_hand(root, lab)
         lab.import_git()
         work_with_hooks(root, lab)
-        routes = [
-            f"{max(getattr(each, 'methods', ['GET']), key='POST'.__eq__).replace('HEAD', 'GET')} {each.path}"
-            for each in make_app(lab.client, "").routes
-        ]
+        routes = {
+            each.path: sorted(getattr(each, "methods", ["GET"])) for each in make_app(lab.client, "").routes
+        }
     answers = {"made_at": int(time.time()), "records": project.exported(root)}
     answers["read"] = surface.readings(root, answers["records"])
     labbook(root, "stop")
@@ -149,7 +151,7 @@ def main(folder):
         offered = {**surface.declared(root), "answers": surface.answer_keys(root)}
     finally:
         labbook(root, "stop")
-    save("surface.json", {**offered, "routes": routes, "changes": _CHANGES})
+    save("surface.json", {**offered, "routes": routes, "changes": _CHANGES, "shelves": get_args(Shelf)})
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import re
 import typing
 
 import click
+import kuzu
 
 import labbook
 from labbook.cli.main import cli
@@ -72,7 +73,14 @@ def answer_keys(root):
     commands = [
         *(["briefing"], ["log"], ["log", "--write"], ["status"], ["stats"], ["doctor"], ["scan"]),
         *(["check", *failed.values()], ["check", "--staged"], ["share", "--list"], ["sessions"]),
-        *(["search", "connect"], ["recall", "pool"], ["show", trial], ["show", ids["session"]]),
+        *(
+            ["search", "connect"],
+            ["recall", "pool"],
+            ["show", trial],
+            ["show", ids["session"]],
+            ["show", ids["decision"]],
+            ["show", todo],
+        ),
         ["session", "start", "Other work"],
         ["session", "resolve", ids["session"], "Done again"],
         ["trial", "src/db.py", "Wait longer", "--outcome", "failure"],
@@ -80,6 +88,7 @@ def answer_keys(root):
         *(["fact", "build", "make"], ["note", "Mind the gap"], ["update", todo, "--status", "done"]),
         *(["import", "git"], ["import", "transcripts", root / "web"]),
     ]
+    commands.append(["import", "labbook", _claude_labbook_project(root.parent / "old")])
     found = {}
     with all_tools(root) as agent:
         for name, arguments in calls:
@@ -88,6 +97,15 @@ def answer_keys(root):
         name = " ".join(command[: 2 if command[0] in ("session", "import") else 1])
         found.setdefault(f"labbook {name}", set()).update(_keys(_json(root, *command)))
     return {name: sorted(keys) for name, keys in found.items()}
+
+
+def _claude_labbook_project(root):
+    (root / ".claude/labbook").mkdir(parents=True)
+    database = kuzu.Database(root / ".claude/labbook/kuzu", buffer_pool_size=64 << 20, max_db_size=1 << 30)
+    with database, kuzu.Connection(database) as old:
+        old.execute("CREATE NODE TABLE Session(id INT64, name STRING, PRIMARY KEY(id))")
+        old.execute("CREATE (:Session {id: 1, name: 'Old work'})")
+    return root
 
 
 def _json(root, *arguments):

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.driver import labbook, status
 from tests.hooks.conftest import Claude
 from tests.release import project, surface
 
@@ -33,3 +34,54 @@ def test_a_write_drops_nothing_from_the_shared_file(root):
     project.answer(root, "fact", "build", "make")
     *kept, added = file.read_bytes().splitlines()
     assert (kept, json.loads(added)["value"]) == (before, "make")
+
+
+def test_a_teammate_with_only_the_shared_files_reads_the_same_log_and_is_guarded(tmp_path, home):
+    root = project.restore_shared(project.start(tmp_path / "shop"))
+    log = root / ".claude" / "experiment_log.md"
+    rendered = log.read_bytes()
+    log.unlink()
+    labbook(root, "log", "--write")
+    assert log.read_bytes() == rendered
+    lines = (root / ".claude" / "experiment_log.jsonl").read_bytes().splitlines()
+    assert project.exported(root) == sorted(
+        map(json.loads, lines), key=lambda each: (each["tick"], each["id"])
+    )
+    assert "Pâté en croûte" in stopped(root, "legacy/menu.c", *project.LOGGED["legacy/menu.c"])
+
+
+def test_the_store_holds_every_kind_and_none_is_damaged(root):
+    kinds = {each.get("note_kind", each["kind"]) for each in ANSWERS["records"]}
+    assert kinds == {
+        *("session", "status", "trial", "decision", "fact", "tombstone", "episode", "flag", "amendment"),
+        *("knowledge", "question", "resolved", "todo", "skill"),
+    }
+    assert status(root)["unknown_records"] == 0
+    labbook(root, "rebuild")
+    assert project.exported(root) == ANSWERS["records"]
+
+
+def test_an_imported_revert_is_known_and_not_imported_again(root):
+    imported = project.answer(root, "import", "git")
+    assert (imported["reverted"], imported["known"]) == (0, 1)
+    assert "Cache for an hour" in stopped(root, *project.REVERTED)
+
+
+def test_captured_work_carries_on(tmp_path, home):
+    root = project.restore(tmp_path / "shop", inbox=True)
+    first_day = min((root / ".git/labbook/actions").iterdir()).stem
+    with surface.all_tools(root) as agent:
+        actions = agent.memory_recent(day=first_day)
+    assert "Fix the slow fetch" in actions and "Edited src/client.py" in actions
+    assert not list(root.glob(".git/labbook/events/*"))
+
+    for path, _, _ in (project.WATCHED, project.STAGED):
+        project.put(root, path)
+    added = [each for each in project.exported(root) if each not in ANSWERS["records"]]
+    assert {each["component"] for each in added if each["kind"] == "trial"} == {
+        "src/queue.py",
+        "src/batch.py",
+    }
+    assert [each["asked"] for each in added if each["kind"] == "episode"] == [[project.STAGED_PROMPT]]
+    # The conversation that the release stopped once is not stopped again.
+    assert stopped(root, *project.CAPTURED, session="one") == ""
