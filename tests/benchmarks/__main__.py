@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.benchmarks import lookup, person, recall, search, speed
+from tests.benchmarks import changes, lookup, person, recall, search, speed
 
 PARTS = {
     "recall": recall.run,
@@ -15,6 +15,10 @@ PARTS = {
     "search": search.quality,
     "scan": search.scans,
     "person": person.run,
+    "writes": changes.writes,
+    "git": changes.hook_after_git,
+    "forget": changes.forget,
+    "init": changes.init,
 }
 NEED_CORPORA = {"search", "scan"}
 BASELINE = [sys.executable, str(Path(__file__).resolve().with_name("baseline_search.py"))]
@@ -37,6 +41,12 @@ def main():
     parser.add_argument(
         "--trials", type=int, nargs="+", default=[1_000, 10_000, 100_000], help="sizes for speed"
     )
+    parser.add_argument(
+        "--records", type=int, help="size for writes (default: 30,000), git and forget (50,000)"
+    )
+    history = parser.add_mutually_exclusive_group()
+    history.add_argument("--clone", type=Path, help="for init: a repository with a long history")
+    history.add_argument("--commits", type=int, default=40_000, help="for init: size of a generated history")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
