@@ -10,7 +10,7 @@ def main() -> None:
     words = arguments[2:] if arguments[:1] == ["--project"] else arguments
     # A hook has no time to import the command line's library, which would also exit 2 on a wrong flag.
     if words[:1] == ["hook"] and "--help" not in words:
-        from labbook.hooks.main import main as hook
+        from labbook.hook import main as hook
 
         hook(arguments)
 

@@ -8,12 +8,12 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter
 
+from labbook.base.project import find_project
+from labbook.client import Client
 from labbook.notebook.check import Checked
-from labbook.project import find_project
-from labbook.service.client import Client
-from labbook.service.operations.code import CodeFound
-from labbook.service.operations.lookup import Found
-from labbook.service.operations.sessions import SessionSummary
+from labbook.operations.code import CodeFound
+from labbook.operations.lookup import Found
+from labbook.operations.sessions import SessionSummary
 
 __all__ = ["Checked", "CodeFound", "Found", "Notebook", "SessionSummary"]
 

@@ -7,9 +7,9 @@ from functools import partial
 import platformdirs
 import pytest
 
-from labbook.project import find_project
-from labbook.service import client
-from labbook.store.embedder import Embedder
+from labbook import client
+from labbook.base.project import find_project
+from labbook.vectors.embedder import Embedder
 from tests.driver import Agent, Direct, new_repository
 
 # Hundreds of processes start in a run, and each would otherwise compile every module again.

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from labbook import __version__
+from labbook.base.project import find_project
 from labbook.cli.main import cli
 from labbook.errors import ProjectError
-from labbook.project import find_project
 from tests.driver import LABBOOK, eventually, labbook, status
 
 

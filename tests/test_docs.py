@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from labbook.base.settings import _FIELDS
 from labbook.cli.main import cli
-from labbook.settings import _FIELDS
-from labbook.store.records import Trial, from_json
+from labbook.notebook.records import Trial, from_json
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = sorted(ROOT.glob("docs/*.md"))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from labbook.store.revert_messages import read_claim
-from labbook.store.reverts import find_reverts
+from labbook.importers.git.messages import read_claim
+from labbook.importers.git.reverts import find_reverts
 from tests.driver import commit, git, labbook, new_repository, write
 
 HASH = "0123456789abcdef0123456789abcdef01234567"

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import kuzu
 import pytest
 
+from labbook import client
 from labbook.errors import InputError, LabbookError
-from labbook.service import client
-from labbook.store import legacy
+from labbook.importers.claude_labbook import old_store
 from tests.driver import commit, everything_written, git, labbook, shared_data, write
 
 TABLES = {
@@ -28,8 +28,8 @@ DAY = "2025-03-01T10:00:00.000Z"
 @contextmanager
 def old_daemon(root):
     """Holds the store open, as claude-labbook does."""
-    (root / legacy.FOLDER).mkdir(parents=True, exist_ok=True)
-    database = kuzu.Database(root / legacy.DATABASE, buffer_pool_size=64 << 20, max_db_size=1 << 30)
+    (root / old_store.FOLDER).mkdir(parents=True, exist_ok=True)
+    database = kuzu.Database(root / old_store.DATABASE, buffer_pool_size=64 << 20, max_db_size=1 << 30)
     with database, kuzu.Connection(database) as connection:
         yield connection
 
@@ -108,7 +108,7 @@ def test_a_real_store_comes_over_whole_by_itself(repo, direct, name, second):
     assert (repo / ".claude/experiment_log.legacy.md").read_bytes() == before[
         repo / ".claude/experiment_log.md"
     ]
-    assert contents(repo / legacy.FOLDER).items() <= before.items()
+    assert contents(repo / old_store.FOLDER).items() <= before.items()
 
 
 def test_an_untidy_store_loses_nothing_and_doubles_nothing(repo, direct, untidy):
@@ -145,7 +145,7 @@ def test_an_untidy_store_loses_nothing_and_doubles_nothing(repo, direct, untidy)
     assert (facts["port"], facts["data"]) == ("3", "changed")
     assert [each["name"] for each in lab.list_sessions(status="abandoned")] == ["Pool runs dry"]
 
-    shutil.rmtree(repo / legacy.FOLDER)
+    shutil.rmtree(repo / old_store.FOLDER)
     written = everything_written(repo)
     assert [text for text in (TOKEN, "correcthorse", "Grow the pool") if text.encode() in written] == []
 
@@ -188,12 +188,12 @@ def test_a_bad_store_is_explained_and_blocks_nothing(repo, direct, untidy):
     with pytest.raises(InputError, match="no claude-labbook store"):
         lab.import_labbook()
     (repo / ".claude").mkdir()
-    (repo / legacy.FOLDER).symlink_to(untidy / legacy.FOLDER)
+    (repo / old_store.FOLDER).symlink_to(untidy / old_store.FOLDER)
     assert "symbolic link" in lab.get_briefing()
-    (repo / legacy.FOLDER).unlink()
-    damaged = (untidy / legacy.DATABASE).read_bytes()[:4096] + b"\xff" * 50_000
-    write(repo, {legacy.DATABASE: damaged})
+    (repo / old_store.FOLDER).unlink()
+    damaged = (untidy / old_store.DATABASE).read_bytes()[:4096] + b"\xff" * 50_000
+    write(repo, {old_store.DATABASE: damaged})
     assert "is damaged" in lab.log_env_fact(key="port", value="9")["message"]
     assert "is damaged" in lab.get_briefing()
-    assert (repo / legacy.DATABASE).read_bytes() == damaged
+    assert (repo / old_store.DATABASE).read_bytes() == damaged
     assert lab.import_labbook(folder=str(untidy))["trials"] == 3

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labbook.base.project import find_project
 from labbook.cli.main import cli
 from labbook.errors import InputError
-from labbook.project import find_project
 from labbook.setup import clients, config, jsontext
 from labbook.setup.inspect import client_findings
 from labbook.setup.plan import Plan

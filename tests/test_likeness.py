@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from labbook.notebook import words
-from labbook.notebook.likeness import Evidence, WordIndex, judge, shortlist
 from labbook.notebook.memory import Memory
-from labbook.store.records import Trial, make
+from labbook.notebook.records import Trial, make
+from labbook.search.likeness import Evidence, WordIndex, judge, shortlist
 
 
 def trial(number, change, outcome="failure", component="db.py", **more):

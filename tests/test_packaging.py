@@ -32,7 +32,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path, repo, start_agent):
         assert sorted(os.listdir(site / folder)) == sorted(os.listdir(ROOT / folder))
 
     env = {**os.environ, "PYTHONPATH": str(site)}
-    where = "from labbook.store.files import schema_file; print(schema_file('graph.cypher'))"
+    where = "from labbook.base.files import schema_file; print(schema_file('graph.cypher'))"
     assert Path(python("-c", where, cwd=repo, env=env)) == shipped / "graph.cypher"
 
     agent = start_agent(repo, command=(str(site / "bin" / "labbook"), "mcp"), env=env)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labbook.redact import MARK, redact, redact_named
+from labbook.base.redact import MARK, redact, redact_named
 
 RANDOM = "q7Zk" + "2mXv9Lp4Rt8Wn3Bc6Yh1Jd5Fs0Ga7Ke2"
 PASSWORD = "hunter" + "2x"

@@ -1,1 +1,1 @@
-"""Turns the edits and test runs that hooks see into attempts, and knows an edit when it comes again."""
+"""Turns the edits and checks that hooks see into attempts, and guards against their repeats."""

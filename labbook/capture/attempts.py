@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from labbook.capture.fingerprint import (
+from labbook.edits.fingerprint import (
     MOST_HUNKS,
     Hunk,
     hunk_of,
@@ -17,7 +17,7 @@ from labbook.capture.fingerprint import (
     own_spans,
     shifts,
 )
-from labbook.capture.shape import Shape, shape_of
+from labbook.edits.shape import Shape, shape_of
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
 _TEST_FILE = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from labbook.base.project import Project, find_project
+from labbook.client import Client
 from labbook.errors import InputError
-from labbook.project import Project, find_project
-from labbook.service.client import Client
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -16,10 +16,10 @@ def install(gpu: bool, model: str | None) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
+    from labbook.base.settings import load_settings
     from labbook.errors import LabbookError
-    from labbook.settings import load_settings
-    from labbook.store import gpu as cuda
-    from labbook.store.embedder import Embedder
+    from labbook.vectors import gpu as cuda
+    from labbook.vectors.embedder import Embedder
 
     console = Console(stderr=True)
     if gpu:

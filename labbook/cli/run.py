@@ -41,7 +41,7 @@ def run(
     command: tuple[str, ...],
 ) -> None:
     """Run a command, and log a trial with its outcome, error and edit. Exits as the command does."""
-    from labbook.capture.outcomes import read_run
+    from labbook.shell.outcomes import read_run
 
     # The command may take an hour, so what would keep its trial from being logged is refused first.
     if not message.strip():

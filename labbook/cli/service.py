@@ -6,8 +6,8 @@ import sys
 
 import click
 
+from labbook import client
 from labbook.cli.common import call, call_slowly, echo_json, json_option, locator, project
-from labbook.service import client
 
 
 @click.command()
@@ -69,7 +69,7 @@ def rebuild() -> None:
 @click.command()
 def hook() -> None:
     """Take one Claude Code hook event on standard input. Always exits 0."""
-    from labbook.hooks.main import main
+    from labbook.hook import main
 
     main(sys.argv[1:])
 

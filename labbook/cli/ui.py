@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from labbook.cli.common import locator
-from labbook.service.client import Client
+from labbook.client import Client
 
 
 @click.command()

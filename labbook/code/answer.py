@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from labbook.base.redact import redact
 from labbook.code.query import Query
 from labbook.code.results import Found, Hit
-from labbook.redact import redact
 
 _CODE_BUDGET = 9000  # Characters. Headings come on top, so that every hit is listed.
 _HISTORY_BUDGET = 4000

@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from labbook.code.breath import Breath
+from labbook.base.pauses import Pauses
+from labbook.base.urgency import Urgency
 from labbook.code.catalog import Catalog, CatalogLostError
 from labbook.code.content import Chunk, FileInfo, passage
 from labbook.errors import StoreError
-from labbook.pace import Pace
-from labbook.store.embedder import Embedder
-from labbook.store.vectors import VectorTable
+from labbook.vectors.embedder import Embedder
+from labbook.vectors.table import VectorTable
 
 _log = logging.getLogger(__name__)
 
@@ -35,13 +35,13 @@ class Backlog:
         catalog: Catalog,
         vectors: VectorTable,
         embedder: Embedder,
-        pace: Pace,
+        urgency: Urgency,
         stop: threading.Event,
         load_trees: Callable[[], Iterable[FileInfo]],
         tidy: Callable[[], None],
         is_scanning: Callable[[], bool],
     ) -> None:
-        self._catalog, self._vectors, self._embedder, self._pace = catalog, vectors, embedder, pace
+        self._catalog, self._vectors, self._embedder, self._urgency = catalog, vectors, embedder, urgency
         self._stop, self._load_trees, self._tidy = stop, load_trees, tidy
         self._is_scanning = is_scanning
         self._changed = threading.Condition()
@@ -182,7 +182,7 @@ class Backlog:
         while self._queued() and not self._embedder.settle(0.2):
             if self._stop.is_set() or self._embedder.status().state == "unavailable":
                 return False
-        pause, flushed = Breath(self._pace, self._stop), time.monotonic()
+        pause, flushed = Pauses(self._urgency, self._stop), time.monotonic()
         while not self._stop.is_set() and self._step():
             if not self._files:
                 _lower_priority()

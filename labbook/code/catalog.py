@@ -18,10 +18,10 @@ import orjson
 
 from labbook import __version__
 from labbook.code.content import Chunk, Content
-from labbook.code.syntax import Definition
 from labbook.code.terms import Postings
 from labbook.code.walk import Stamp
 from labbook.errors import StoreError
+from labbook.syntax.grammars import Definition
 
 _log = logging.getLogger(__name__)
 

@@ -2,75 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakValueDictionary
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from labbook.code.decode import decode
-from labbook.code.languages import language_of
-from labbook.code.outline import outline
-from labbook.code.syntax import GRAMMARS, Definition, parse
-
-if TYPE_CHECKING:
-    from labbook.code.content import Content
+from labbook.syntax.grammars import Definition
 
 MOST_LINES = 60
 _MOST_CHARACTERS = 4000
 _LOOSE_LINES = 40  # Outside a definition nothing holds the lines together, so pieces are shorter.
 _SMALL_TYPE = 12  # Lines; a type this short is read whole, with its members.
-_PREAMBLES = ("//", "/*", "*", "# ", "#[", "##", "--", "@", "[", ";;")
-# What any index holds, by content key, so that asking for its names costs no second parse.
-INDEXED: WeakValueDictionary[str, Content] = WeakValueDictionary()
 
 
 class Span(NamedTuple):
     first: int
     last: int
     symbol: str
-
-
-def defined_names(path: str, data: bytes) -> frozenset[str]:
-    """The names that a file defines, both as `method` and as `Class.method`."""
-    text = decode(data)
-    if not text:
-        return frozenset()
-    known = INDEXED.get(content_key(path, data, text))
-    return names_of(known.definitions if known else find_definitions(text, grammar_of(path, text)))
-
-
-def content_key(path: str, data: bytes, text: str) -> str:
-    return f"{hashlib.sha256(data).hexdigest()}:{grammar_of(path, text)}"
-
-
-def names_of(definitions: Iterable[Definition]) -> frozenset[str]:
-    return frozenset(
-        name for found in definitions if found.kind != "section" for name in (found.name, found.symbol)
-    )
-
-
-def grammar_of(path: str, text: str = "") -> str:
-    return "tsx" if path.lower().endswith(".tsx") else language_of(path, text)
-
-
-def find_definitions(text: str, grammar: str, pause: Callable[[], None] = lambda: None) -> list[Definition]:
-    """Definitions in reading order, outer before inner, each with the comments above it."""
-    lines = text.split("\n")
-    found, unparsed = parse(text, grammar, pause) if grammar in GRAMMARS else (outline(lines, grammar), [])
-    if unparsed and grammar not in ("c", "cpp"):  # In those, `struct x` may as well be a use.
-        lost = set().union(*unparsed) - {definition.line for definition in found}
-        found += [guess for guess in outline(lines, grammar) if guess.line in lost]
-    starts = {definition.line for definition in found} | {definition.last for definition in found}
-    widened = []
-    for definition in found:
-        first = definition.first
-        while definition.kind != "section" and first > 1 and first - 1 not in starts:
-            above = lines[first - 2].strip()
-            if not (above.startswith(_PREAMBLES) or above == "#"):
-                break
-            first -= 1
-        widened.append(definition._replace(first=first, last=min(definition.last, len(lines))))
-    return sorted(widened, key=lambda definition: (definition.first, -definition.last))
 
 
 def cut(lines: Sequence[str], definitions: Sequence[Definition]) -> list[Span]:

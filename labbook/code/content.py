@@ -11,12 +11,13 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+from labbook.base.redact import redact
 from labbook.code import terms
-from labbook.code.chunk import INDEXED, cut, find_definitions, names_of
-from labbook.code.languages import NOT_CODE
-from labbook.code.syntax import Definition
+from labbook.code.chunk import cut
 from labbook.code.terms import Field, Postings
-from labbook.redact import redact
+from labbook.syntax.definitions import INDEXED, find_definitions, names_of
+from labbook.syntax.grammars import Definition
+from labbook.syntax.languages import NOT_CODE
 
 _BLOCK = 700
 _LEAD_CHUNKS = 6

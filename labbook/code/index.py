@@ -12,12 +12,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from labbook.base.pauses import Pauses
+from labbook.base.urgency import Urgency
 from labbook.code.backlog import Backlog
-from labbook.code.breath import Breath
 from labbook.code.catalog import Catalog, CatalogLostError
 from labbook.code.chunk import MOST_LINES
 from labbook.code.content import Chunk, FileInfo
-from labbook.code.languages import NOT_CODE, language_named, language_of
 from labbook.code.query import Query
 from labbook.code.rank import Ranked, rank
 from labbook.code.results import Found, Hit, ScanReport
@@ -25,9 +25,9 @@ from labbook.code.snapshot import Snapshot
 from labbook.code.terms import Field, lookup, words
 from labbook.code.tree import Changes, Progress, Tree, within
 from labbook.errors import InputError
-from labbook.pace import Pace
-from labbook.store.embedder import Embedder
-from labbook.store.vectors import VectorTable
+from labbook.syntax.languages import NOT_CODE, language_named, language_of
+from labbook.vectors.embedder import Embedder
+from labbook.vectors.table import VectorTable
 
 T = TypeVar("T")
 
@@ -54,11 +54,11 @@ class CodeIndex:
         vectors: VectorTable,
         backlog: Backlog,
         embedder: Embedder,
-        pace: Pace,
+        urgency: Urgency,
         stop: threading.Event,
     ) -> None:
         self._tree, self._catalog, self._vectors, self._backlog = tree, catalog, vectors, backlog
-        self._embedder, self._pace, self._stop = embedder, pace, stop
+        self._embedder, self._urgency, self._stop = embedder, urgency, stop
 
     @property
     def revision(self) -> int:
@@ -81,7 +81,7 @@ class CodeIndex:
             raise InputError(f"max_file_size_kb is {max_file_size_kb}. Give 1 or more; the default is 100.")
         scope = [self._scannable(path) for path in paths or [""]]
         limit = min(max_file_size_kb, 1 << 20) * 1024
-        pause = Breath(self._pace, self._stop)
+        pause = Pauses(self._urgency, self._stop)
         self._embedder.start()
         with self._tree.lock:
             changes = _retrying(
@@ -130,12 +130,12 @@ class CodeIndex:
         )
 
     def _search(self, query: Query, language: str, prefix: str, limit: int, progress: Progress) -> Found:
-        pause = Breath(self._pace, self._stop, _QUICK)
+        pause = Pauses(self._urgency, self._stop, _QUICK)
         changes = self._freshen(pause, progress)
         notes = [] if changes else ["A scan is under way, so some files are not searched yet."]
         notes += self._size_note(self._tree.limit)
         semantic = self._embed_now(changes or Changes(), pause)
-        with self._pace.urgent():
+        with self._urgency.urgent():
             index = self._tree.snapshot()
             allowed = _allowed(index, language, prefix)
             if not len(index.file_of) or not allowed.any():
@@ -151,7 +151,7 @@ class CodeIndex:
                 notes += _doubts(index, query, hits)
         return Found(hits, keyword_only=not semantic, notes=tuple(notes))
 
-    def _freshen(self, pause: Breath, progress: Progress) -> Changes | None:
+    def _freshen(self, pause: Pauses, progress: Progress) -> Changes | None:
         """Bring the index up to date; None if a long scan is already doing so."""
         while not self._tree.lock.acquire(timeout=0.02):
             if time.monotonic() - self._tree.started > _SCAN_PATIENCE and self._tree.held.files:
@@ -161,7 +161,7 @@ class CodeIndex:
         finally:
             self._tree.lock.release()
 
-    def _embed_now(self, changes: Changes, pause: Breath) -> bool:
+    def _embed_now(self, changes: Changes, pause: Pauses) -> bool:
         """Wait for what only has to load, embed what is quick, and say whether vectors can be used."""
         if not self._backlog.wait_loaded(_LOAD_SECONDS) or not self._embedder.ready(_LOAD_SECONDS):
             return False

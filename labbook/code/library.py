@@ -9,15 +9,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
+from labbook.base.urgency import Urgency
 from labbook.code.backlog import Backlog
 from labbook.code.catalog import Catalog
 from labbook.code.content import FileInfo
 from labbook.code.index import CodeIndex
 from labbook.code.results import Found, Hit, ScanReport
 from labbook.code.tree import Tree
-from labbook.pace import Pace
-from labbook.store.embedder import Embedder
-from labbook.store.vectors import VectorTable
+from labbook.vectors.embedder import Embedder
+from labbook.vectors.table import VectorTable
 
 __all__ = ["CodeIndex", "CodeLibrary", "FileInfo", "Found", "Hit", "ScanReport"]
 
@@ -28,8 +28,8 @@ _LONG_SCAN_SECONDS = 8.0
 class CodeLibrary:
     """Everything under `store/code` and the `code_chunks` table can be deleted between two of these."""
 
-    def __init__(self, store: Path, embedder: Embedder, pace: Pace) -> None:
-        self._embedder, self._pace = embedder, pace
+    def __init__(self, store: Path, embedder: Embedder, urgency: Urgency) -> None:
+        self._embedder, self._urgency = embedder, urgency
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._trees: dict[Path, tuple[Tree, CodeIndex]] = {}
@@ -40,7 +40,7 @@ class CodeLibrary:
             self._catalog,
             self._vectors,
             embedder,
-            pace,
+            urgency,
             self._stop,
             self._all_files,
             self._tidy,
@@ -65,7 +65,14 @@ class CodeLibrary:
         with self._lock:
             if root not in self._trees:
                 tree = Tree(root, self._catalog, self._changed)
-                shared = (self._catalog, self._vectors, self._backlog, self._embedder, self._pace, self._stop)
+                shared = (
+                    self._catalog,
+                    self._vectors,
+                    self._backlog,
+                    self._embedder,
+                    self._urgency,
+                    self._stop,
+                )
                 self._trees[root] = (tree, CodeIndex(tree, *shared))
             return self._trees[root]
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from labbook.code.content import exact
 from labbook.code.query import Query
 from labbook.code.snapshot import ASIDE, DOCUMENT, TEST, Snapshot
-from labbook.code.syntax import Definition
 from labbook.code.terms import Field, lookup
 from labbook.code.terms import stem as stem_of
+from labbook.syntax.grammars import Definition
 
 Scores = NDArray[np.float64]
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from labbook.code import terms
 from labbook.code.content import Chunk, FileInfo, exact, without_extension
-from labbook.code.languages import NOT_CODE
 from labbook.code.terms import Field, Postings
-from labbook.store.vectors import VectorTable
+from labbook.syntax.languages import NOT_CODE
+from labbook.vectors.table import VectorTable
 
 _TEST = re.compile(
     r"(?i:(?:^|/)(?:tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e)/"

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from labbook.code.breath import Breath
+from labbook.base.pauses import Pauses
+from labbook.base.text import decode
 from labbook.code.catalog import Catalog, CatalogLostError, Entry
-from labbook.code.chunk import content_key
 from labbook.code.content import FileInfo, analyse
-from labbook.code.decode import decode
 from labbook.code.snapshot import Snapshot
 from labbook.code.terms import Postings
 from labbook.code.walk import Stamp, Walker, read_file, settled
+from labbook.syntax.definitions import content_key
 
 Progress = Callable[[int, int], None]
 
@@ -72,7 +72,7 @@ class Tree:
 
     def refresh(
         self,
-        pause: Breath,
+        pause: Pauses,
         progress: Progress,
         *,
         scope: Sequence[str] = ("",),
@@ -153,7 +153,7 @@ class Tree:
         return changes, todo
 
     def _read(
-        self, base: str, path: str, stamp: Stamp, force: bool, pause: Breath
+        self, base: str, path: str, stamp: Stamp, force: bool, pause: Pauses
     ) -> tuple[Entry, tuple[FileInfo, Postings] | None]:
         """The file's new entry, and the file itself if it is text and has changed."""
         trusted = settled(stamp, time.time_ns())

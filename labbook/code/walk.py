@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from labbook.base.redact import redact
+from labbook.base.secret_files import is_refused
 from labbook.code.ignore import Rules, is_ignored, outer_files, read_rules
-from labbook.code.refuse import is_refused
 from labbook.code.watch import Watch
-from labbook.redact import redact
 
 _NEVER_ENTERED = frozenset({".git", ".hg", ".jj", ".svn", "__pycache__", "node_modules"})
 _OURS = re.compile(

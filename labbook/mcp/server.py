@@ -18,10 +18,10 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from labbook import __version__
+from labbook.client import Client
 from labbook.errors import InputError, LabbookError
-from labbook.service.client import Client
-from labbook.service.operation import Operation
-from labbook.service.operations import OPERATIONS
+from labbook.operations import OPERATIONS
+from labbook.operations.operation import Operation
 
 INSTRUCTIONS = """\
 labbook is this project's memory of what was tried. It outlives your context, so use it unasked:

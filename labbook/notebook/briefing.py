@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from labbook.notebook.memory import Memory, Work
+from labbook.notebook.records import Trial
 from labbook.notebook.text import (
     FRAME,
     count,
@@ -20,7 +21,6 @@ from labbook.notebook.text import (
     size,
     trial_line,
 )
-from labbook.store.records import Trial
 
 BUDGET = 10_000
 SESSION_BUDGET = 40_000

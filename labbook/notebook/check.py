@@ -8,8 +8,8 @@ from typing import Literal
 
 from labbook.notebook.components import parse
 from labbook.notebook.memory import Memory
+from labbook.notebook.records import Decision, Trial
 from labbook.notebook.text import FRAME, count, decision_line, fitting, plain, size, trial_line
-from labbook.store.records import Decision, Trial
 
 Verdict = Literal["REPEAT", "RELATED", "CLEAR"]
 

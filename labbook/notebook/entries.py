@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from labbook.notebook.memory import Memory
+from labbook.notebook.records import CAPTURED, Decision, Episode, Fact, Note, Record, Session, Status, Trial
 from labbook.notebook.text import decision_line, fact_line, note_line, plain, trial_line
-from labbook.store.records import CAPTURED, Decision, Episode, Fact, Note, Record, Session, Status, Trial
 
 _PART = 400
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import starmap, zip_longest
 
 from labbook.notebook.memory import Memory, Work
+from labbook.notebook.records import Decision, Fact, Note, Session, Status, Trial
 from labbook.notebook.text import MARKS, code_span, count, markdown
-from labbook.store.records import Decision, Fact, Note, Session, Status, Trial
 from labbook.store.shared import GENERATED
 
 BUDGET = 100_000

@@ -9,7 +9,7 @@ from functools import reduce
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
-from labbook.store.records import (
+from labbook.notebook.records import (
     Amendment,
     Decision,
     Episode,

@@ -1,1 +1,1 @@
-"""The one process that owns a clone's store, and the client that reaches it."""
+"""The one process that owns a store: its election, its socket and its background jobs."""

@@ -19,8 +19,8 @@ def main() -> None:
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ[name] = "1"
 
+    from labbook.base.project import Project
     from labbook.errors import LabbookError
-    from labbook.project import Project
     from labbook.service.ownership import Ownership
 
     project = Project(sys.argv[1])

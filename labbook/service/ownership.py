@@ -14,12 +14,11 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from labbook import __version__
+from labbook import __version__, client
+from labbook.base.files import append_lines, read_plain, replace_file, signature
+from labbook.base.project import Project
+from labbook.base.redact import redact
 from labbook.errors import StoreError
-from labbook.project import Project
-from labbook.redact import redact
-from labbook.service import client
-from labbook.store.files import append_lines, read_plain, replace_file, signature
 
 _LARGEST_LOG = 1 << 20
 
@@ -163,7 +162,7 @@ def delete_store(store: Path) -> None:
 
 def _move_in(project: Project) -> None:
     """Bring over the store that the folder had before `git init`."""
-    from labbook.store.git import git_text
+    from labbook.base.git import git_text
     from labbook.store.journal import JOURNAL
 
     old, new = Path(project.plain_store), Path(project.store)

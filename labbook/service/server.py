@@ -15,14 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from labbook.base.project import Project
+from labbook.base.settings import load_settings
 from labbook.errors import InputError, LabbookError, ServiceError
-from labbook.project import Project
-from labbook.service import upkeep
-from labbook.service.context import Context
-from labbook.service.lab import Lab
-from labbook.service.operations import OPERATIONS
+from labbook.operations import OPERATIONS
+from labbook.operations.app import Lab
+from labbook.operations.context import Context
+from labbook.service import jobs
 from labbook.service.ownership import Ownership
-from labbook.settings import load_settings
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Server:
         try:
             self._lab = Lab(self._project)
             threading.Thread(target=self._warm_up, args=(self._lab,), daemon=True).start()
-            upkeep.start(self._lab)
+            jobs.start(self._lab)
         except Exception as error:
             self._failure = self._explain(error)
         threading.Thread(target=self._accept, daemon=True).start()
@@ -65,7 +65,7 @@ class Server:
             self._ownership.stop_listening()
             # The lock is never given back, so no call can start while the indexes close.
             if self._lab and self._lab.lock.acquire(timeout=10) and whole:
-                upkeep.copy_briefing(self._lab)
+                jobs.copy_briefing(self._lab)
                 self._lab.close()
         except Exception:
             _log.exception("closing failed")

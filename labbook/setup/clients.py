@@ -13,7 +13,7 @@ from typing import Any
 
 import platformdirs
 
-from labbook.project import Project
+from labbook.base.project import Project
 
 NAME = "labbook"
 SERVER_ARGUMENTS = ["mcp", "--tools", "all"]

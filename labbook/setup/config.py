@@ -14,9 +14,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from labbook.base.files import replace_file
 from labbook.errors import InputError
 from labbook.setup import jsontext
-from labbook.store.files import replace_file
 
 _BOM = codecs.BOM_UTF8.decode()
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from labbook.base.project import Project
 from labbook.errors import InputError
-from labbook.project import Project
 from labbook.setup import clients
 from labbook.setup.config import Config
 

@@ -17,8 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from labbook.base.project import Project
 from labbook.errors import InputError
-from labbook.project import Project
 from labbook.setup import clients
 from labbook.setup.clients import NAME, Place
 from labbook.setup.config import Change, Config, read, refusal

@@ -1,1 +1,1 @@
-"""What is kept on disk: the journal, the shared files and the indexes built from them."""
+"""The journal, the shared files and the work trees that hold them."""

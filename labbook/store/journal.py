@@ -9,9 +9,9 @@ from pathlib import Path
 
 import orjson
 
+from labbook.base.files import append_lines, replace_file, signature
 from labbook.errors import StoreError
-from labbook.store.files import append_lines, replace_file, signature
-from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json, subject_of
+from labbook.notebook.records import DamagedLine, Record, Tombstone, from_json, load_json, subject_of
 from labbook.store.shared import id_in
 
 JOURNAL = "journal.jsonl"

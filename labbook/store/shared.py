@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labbook.base.files import Signature, append_lines, as_utf8, read_plain, replace_file, signature
 from labbook.errors import StoreError
-from labbook.store.files import Signature, append_lines, as_utf8, read_plain, replace_file, signature
-from labbook.store.records import DamagedLine, Record, Tombstone, from_json, load_json
+from labbook.notebook.records import DamagedLine, Record, Tombstone, from_json, load_json
 
 RECORDS = ".claude/experiment_log.jsonl"
 LOG = ".claude/experiment_log.md"

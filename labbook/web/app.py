@@ -17,8 +17,8 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from labbook.client import Client
 from labbook.errors import InputError, LabbookError
-from labbook.service.client import Client
 from labbook.web.guard import Guard
 from labbook.web.pages import PAGES, View
 

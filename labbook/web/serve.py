@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 
 import uvicorn
 
+from labbook.client import Client
 from labbook.errors import InputError
-from labbook.service.client import Client
 from labbook.web.app import make_app
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from mcp.server import MCPServer
 
-from labbook.code.decode import decode
+from labbook.base.text import decode
 from labbook.code.walk import Walker
-from labbook.store.embedder import Embedder
+from labbook.vectors.embedder import Embedder
 
 SHORTEST, LONGEST = 75, 100
 

@@ -16,10 +16,10 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from labbook.hooks import events
-from labbook.project import Project
-from labbook.service.client import Client
-from labbook.store.staging import stage
+from labbook.agents import claude_code
+from labbook.agents.inbox import stage
+from labbook.base.project import Project
+from labbook.client import Client
 from tests.benchmarks.guard_edits import cases
 from tests.benchmarks.harness import report, scratch_repository, seconds, share, wait_for_embeddings
 from tests.driver import git, write
@@ -74,11 +74,14 @@ class Hooks:
     def edit(self, path, before, after):
         self.ask("hook_edit", path=path, tool_input=as_edit(before, after))
         write(self.root, {path: after})
-        event = events.edit_event(edited(before, after))
+        event = claude_code.edit_event(edited(before, after))
         stage(self.project, {"kind": "edit", "tool": "Edit", "path": path, "context": "", **event})
 
     def run(self, payload):
-        stage(self.project, {"kind": "command", "context": "", **events.command_event(payload, self.project)})
+        stage(
+            self.project,
+            {"kind": "command", "context": "", **claude_code.command_event(payload, self.project)},
+        )
         self.ask("hook_look")
 
     def dead_end(self, path, before, after):

@@ -9,8 +9,8 @@ from functools import partial
 import platformdirs
 import psutil
 
-from labbook.project import find_project
-from labbook.service.client import Client
+from labbook.base.project import find_project
+from labbook.client import Client
 from tests.benchmarks.harness import cpu_seconds, report, scratch_repository, timed
 from tests.driver import Direct, write
 from tests.episodes.conftest import check, prompt, ran, stage

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect
 
-from labbook.store.records import Decision, Episode, Fact, Note, Trial, make
+from labbook.notebook.records import Decision, Episode, Fact, Note, Trial, make
 from tests.benchmarks.harness import report, scratch_repository, share, start, timed, wait_for_embeddings
 from tests.benchmarks.speed import Trials
 from tests.driver import write

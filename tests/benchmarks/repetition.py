@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from labbook.redact import redact
+from labbook.base.redact import redact
 from tests.benchmarks.harness import report, seconds
 from tests.capture.test_diff import REGULAR, is_known_again
 

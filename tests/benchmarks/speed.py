@@ -9,7 +9,7 @@ from statistics import median
 
 import psutil
 
-from labbook.store.records import Session, Trial, make
+from labbook.notebook.records import Session, Trial, make
 from tests.benchmarks.harness import (
     python_sources,
     report,

@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from labbook.capture import patches
 from labbook.capture.attempts import changes_in
-from labbook.capture.diff import differences
-from labbook.capture.fingerprint import Hunk, is_repeat
+from labbook.edits import patches
+from labbook.edits.diff import differences
+from labbook.edits.fingerprint import Hunk, is_repeat
 
 
 def edited(seed, size, kinds):

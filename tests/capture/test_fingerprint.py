@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from labbook.capture.fingerprint import Hunk, fingerprint, is_present, is_repeat
-from labbook.capture.shape import LARGEST, shape_of
+from labbook.edits.fingerprint import Hunk, fingerprint, is_present, is_repeat
+from labbook.edits.shape import LARGEST, shape_of
 
 CODE = """\
 def fetch(session, url):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from labbook.capture.outcomes import programs, read_run
+from labbook.shell.outcomes import programs, read_run
 
 OUTPUTS = Path(__file__).with_name("outputs")
 ERRORS = {
@@ -138,7 +138,7 @@ def test_odd_and_huge_input():
 
 
 def test_nothing_heavy_is_imported():
-    code = "import sys; from labbook.capture.outcomes import *; read_run('make', '', 2); print(*sys.modules)"
+    code = "import sys; from labbook.shell.outcomes import *; read_run('make', '', 2); print(*sys.modules)"
     root = Path(__file__).parents[2]
     loaded = subprocess.check_output(
         [sys.executable, "-S", "-c", code], cwd=root, text=True, timeout=60

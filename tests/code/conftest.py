@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from labbook.base.urgency import Urgency
 from labbook.code.library import CodeLibrary
-from labbook.pace import Pace
-from labbook.store.embedder import Embedder
+from labbook.vectors.embedder import Embedder
 
 
 @pytest.fixture(scope="session")
@@ -52,7 +52,7 @@ def index(library, root):
 
 
 def opened(store, embedder):
-    return closing(CodeLibrary(store, embedder, Pace()))
+    return closing(CodeLibrary(store, embedder, Urgency()))
 
 
 def git(folder, *arguments):

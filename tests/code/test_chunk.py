@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labbook.code.chunk import MOST_LINES, cut, defined_names, find_definitions, grammar_of
-from labbook.code.decode import decode
-from labbook.code.refuse import is_refused
+from labbook.base.secret_files import is_refused
+from labbook.base.text import decode
+from labbook.code.chunk import MOST_LINES, cut
+from labbook.syntax.definitions import defined_names, find_definitions, grammar_of
 from tests.code.samples import SAMPLES
 
 
@@ -110,7 +111,7 @@ def test_code_about_secrets_is_not(path):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
-        ("labbook.code.refuse", "pathlib typing dataclasses"),
+        ("labbook.base.secret_files", "pathlib typing dataclasses"),
         ("labbook.code.chunk", "numpy"),
         ("labbook.code.library", "lancedb pyarrow fastembed onnxruntime"),
     ],

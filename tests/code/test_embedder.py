@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from labbook.store import gpu
-from labbook.store.embedder import Embedder
+from labbook.vectors import gpu
+from labbook.vectors.embedder import Embedder
 
 INSTALL = [sys.executable, "-c", "from labbook.cli.install import install; install()"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")

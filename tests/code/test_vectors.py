@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from labbook.store.vectors import VectorTable
+from labbook.vectors.table import VectorTable
 
 VECTORS = np.random.default_rng(1).random((300, 8), np.float32)
 KEYS = [f"key-{n:04}" for n in range(300)]

@@ -4,9 +4,9 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from labbook import client
+from labbook.base.project import find_project
 from labbook.errors import StoreError
-from labbook.project import find_project
-from labbook.service import client
 from tests.driver import Direct, new_repository
 from tests.durability.rig import published_ids
 

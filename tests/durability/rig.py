@@ -7,11 +7,11 @@ from pathlib import Path
 
 import psutil
 
-from labbook.project import find_project
-from labbook.service.context import Context
-from labbook.service.lab import Lab
-from labbook.service.operations import OPERATIONS
-from labbook.settings import user_file
+from labbook.base.project import find_project
+from labbook.base.settings import user_file
+from labbook.operations import OPERATIONS
+from labbook.operations.app import Lab
+from labbook.operations.context import Context
 from labbook.store.shared import RECORDS
 from tests.driver import Tools, git, write
 

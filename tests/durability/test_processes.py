@@ -14,11 +14,11 @@ import pytest
 from filelock import FileLock
 
 import labbook as package
+from labbook import client
+from labbook.base.project import find_project
 from labbook.errors import ServiceError, StoreError
-from labbook.project import find_project
-from labbook.service import client
-from labbook.store.embedder import models_folder
 from labbook.store.shared import LOG
+from labbook.vectors.embedder import models_folder
 from tests.driver import LABBOOK, eventually, git, labbook, new_repository, write
 from tests.durability.rig import address, configure, gone, published, published_ids, service
 

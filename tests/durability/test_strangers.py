@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from labbook.base.settings import REPOSITORY_FILE, load_settings
 from labbook.errors import ServiceError
-from labbook.settings import REPOSITORY_FILE, load_settings
+from labbook.notebook.records import LONGEST_LINE
 from labbook.store import shared
-from labbook.store.records import LONGEST_LINE
 from labbook.store.shared import ATTRIBUTES, LOG, RECORDS, parse
 from tests.driver import commit, git, labbook, write
 from tests.durability.rig import address, line, published_ids

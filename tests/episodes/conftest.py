@@ -6,11 +6,11 @@ from itertools import count
 
 import pytest
 
-from labbook.project import find_project
-from labbook.service.context import Context
-from labbook.service.lab import Lab
-from labbook.service.operations import OPERATIONS
-from labbook.settings import user_file
+from labbook.base.project import find_project
+from labbook.base.settings import user_file
+from labbook.operations import OPERATIONS
+from labbook.operations.app import Lab
+from labbook.operations.context import Context
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 HOUR = 3600

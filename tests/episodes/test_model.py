@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from labbook.base.settings import Settings
+from labbook.episodes import summaries
+from labbook.episodes.model import chosen_model
 from labbook.errors import InputError
-from labbook.service.episodes import summaries
-from labbook.service.episodes.model import chosen_model
-from labbook.settings import Settings
 from tests.driver import everything_written, write
 from tests.episodes.conftest import HOUR, SECRET, check, configure, edit, prompt
 

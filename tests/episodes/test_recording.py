@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from labbook.service.episodes import chores
+from labbook.episodes import chores
 from tests.driver import eventually, everything_written, git, write
 from tests.episodes.conftest import HOUR, SECRET, check, configure, edit, prompt, ran, stage
 from tests.hooks.conftest import Claude

@@ -1,8 +1,8 @@
 """The rules that need no store."""
 
-from labbook.capture.episodes import Action, digest, group, moment
-from labbook.capture.statements import seems_to_replace, stated_decisions
-from labbook.capture.workflows import Workflow, mine, steps_of
+from labbook.episodes.digest import Action, digest, group, moment
+from labbook.episodes.stated_decisions import seems_to_replace, stated_decisions
+from labbook.episodes.workflows import Workflow, mine, steps_of
 
 
 def action(seconds, **fields):

@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from labbook.capture.episodes import moment
+from labbook.episodes.digest import moment
 from labbook.errors import InputError
 from tests.driver import everything_written, labbook, shared_data, write
 from tests.episodes.conftest import HOUR, SECRET, prompt

@@ -3,9 +3,9 @@
 import pytest
 
 from labbook.capture.attempts import changes_in
-from labbook.capture.excerpt import around_change
-from labbook.capture.fingerprint import Hunk, is_repeat
-from labbook.capture.shape import shape_of
+from labbook.edits.excerpt import around_change
+from labbook.edits.fingerprint import Hunk, is_repeat
+from labbook.edits.shape import shape_of
 
 # The edits of each file take the place of its "@@".
 FILES = {

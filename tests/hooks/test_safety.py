@@ -8,8 +8,8 @@ import sys
 
 import platformdirs
 
-from labbook.project import find_project, user_settings_file
-from labbook.store import staging
+from labbook.agents import inbox
+from labbook.base.project import find_project, user_settings_file
 from tests.driver import LABBOOK, labbook, shared_data, status
 
 
@@ -53,17 +53,17 @@ def test_a_store_that_cannot_be_written(cold, monkeypatch):
 
 
 def test_events_that_no_service_takes_are_capped_and_the_newest_stay(repo, monkeypatch):
-    monkeypatch.setattr(staging, "MOST_EVENTS", 100)
+    monkeypatch.setattr(inbox, "MOST_EVENTS", 100)
     project = find_project(str(repo))
     for number in range(2000):
-        staging.stage(project, {"kind": "tool", "number": number})
+        inbox.stage(project, {"kind": "tool", "number": number})
     kept = sorted(json.loads(file.read_bytes())["number"] for file in repo.glob(".git/labbook/events/*"))
     assert 100 <= len(kept) < 1500
     assert kept == list(range(2000 - len(kept), 2000))
 
 
 def test_the_hook_imports_only_the_standard_library():
-    code = "import sys; before = set(sys.modules); import labbook.hooks.main, labbook.capture.outcomes; "
+    code = "import sys; before = set(sys.modules); import labbook.hook, labbook.shell.outcomes; "
     code += "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     names = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True

@@ -1,7 +1,7 @@
 """Records made in process, for the rules that need no service."""
 
 from labbook.notebook.memory import Memory
-from labbook.store.records import Decision, Fact, Session, Status, Trial, make
+from labbook.notebook.records import Decision, Fact, Session, Status, Trial, make
 
 
 class Notes:

@@ -2,9 +2,9 @@
 
 import pytest
 
+from labbook.base.project import Project
 from labbook.notebook.components import Components, file_of, normalize
-from labbook.project import Project
-from labbook.service.worktree import WorkTree
+from labbook.store.worktree import WorkTree
 from tests.conftest import SOURCES
 from tests.driver import commit, git, new_repository
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from labbook.service.operations import OPERATIONS
+from labbook.operations import OPERATIONS
 from tests.driver import new_repository, shared_data
 
 KINDS = {"session_id": "session_id", "trial_id": "trial_id", "related_trial_id": "trial_id"}

@@ -4,7 +4,7 @@ import pytest
 
 from labbook.errors import InputError
 from labbook.notebook.chain import drawing
-from labbook.store.records import Flag
+from labbook.notebook.records import Flag
 from tests.driver import commit, everything_written, git, labbook, write
 from tests.durability.rig import clone
 from tests.hooks.conftest import CLIENT, Claude

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from labbook.notebook.briefing import briefing
 from labbook.notebook.log import render_log
 from labbook.notebook.memory import Memory
-from labbook.store.records import Fact
+from labbook.notebook.records import Fact
 from tests.tools.notes import Notes
 
 HOSTILE = [

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from labbook.errors import LabbookError
-from labbook.service.salience import REINFORCEMENT, Salience
-from labbook.store.records import Flag, Note, make
+from labbook.notebook.records import Flag, Note, make
+from labbook.search.salience import REINFORCEMENT, Salience
 from tests.driver import LABBOOK, ToolFailed, commit, eventually, everything_written, git, labbook
 from tests.episodes.conftest import configure
 

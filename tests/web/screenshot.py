@@ -6,8 +6,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from labbook.project import find_project
-from labbook.service import client
+from labbook import client
+from labbook.base.project import find_project
 from tests.driver import Direct, new_repository
 from tests.web.rig import chromium, served
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
-from labbook.store.records import Episode, Flag, Note
+from labbook.notebook.records import Episode, Flag, Note
 from tests.driver import eventually, everything_written, labbook, write
 from tests.hooks.conftest import CLIENT, Claude
 from tests.tools.notes import Notes, log_of

@@ -1,0 +1,1 @@
+"""What every package may use: the project, settings, redaction, files, text and git."""

@@ -1,0 +1,91 @@
+"""Optional settings, from the user's config folder and the repository's `.claude/labbook.toml`."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from labbook.base.files import Signature, as_utf8, read_plain, signature
+from labbook.base.project import user_settings_file
+
+REPOSITORY_FILE = ".claude/labbook.toml"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A repository's file may set only the fields marked so: it must not choose what is fetched or run."""
+
+    share: bool = field(default=True, metadata={"repository": True})
+    capture: bool = field(default=True, metadata={"repository": True})
+    guard: str = field(default="deny", metadata={"repository": True, "choices": ("deny", "warn", "off")})
+    model: str = ""
+    idle_minutes: float = 10.0
+    summary_provider: str = field(default="off", metadata={"choices": ("off", "anthropic", "openai")})
+    summary_model: str = ""
+    summary_url: str = ""
+    summary_key_variable: str = ""
+    summary_daily_calls: int = 50
+    summary_seconds: float = 60.0
+    problems: tuple[str, ...] = ()
+    unreadable: bool = False  # a file may say `share = false`, so nothing is published
+
+
+_FIELDS = {each.name: each for each in fields(Settings) if each.name not in ("problems", "unreadable")}
+_KINDS = {bool: "true or false", str: "text in quotes", float: "a number", int: "a whole number"}
+
+
+def user_file() -> Path:
+    return Path(user_settings_file())
+
+
+def load_settings(root: Path) -> Settings:
+    user, repository = user_file().resolve(), root / REPOSITORY_FILE
+    return _load(
+        user, signature(user), repository, None if repository.parent.is_symlink() else signature(repository)
+    )
+
+
+@lru_cache(maxsize=16)
+def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: Signature) -> Settings:
+    values: dict[str, Any] = {}
+    problems: list[str] = []
+    for path, seen in ((user, user_seen), (repository, repository_seen)):
+        data = read_plain(path, 1 << 20) if seen else b""
+        try:
+            if data is None:
+                raise ValueError("it is a link or not a plain file")
+            table = tomllib.loads(
+                b"\n".join(as_utf8(data).rstrip(b"\x1a").splitlines()).decode("utf-8", "replace")
+            )
+        except (ValueError, RecursionError) as error:
+            problems.append(f"{path} cannot be read ({error}). Mend or delete it.")
+            values["unreadable"] = True
+            continue
+        for name, value in table.items():
+            if problem := _problem(name, value, in_repository=path is repository):
+                problems.append(f"{path}: {problem}")
+                # Misspelt or under a [table], it still shows that somebody does not want to publish.
+                if "shar" in f"{name} {list(value) if isinstance(value, dict) else ''}".lower():
+                    values["unreadable"] = True
+            # A repository may switch sharing or capture off, but not back on against the user's word.
+            elif not (value is True and values.get(name) is False):
+                values[name] = value
+    return Settings(**values, problems=tuple(problems))
+
+
+def _problem(name: str, value: object, in_repository: bool) -> str:
+    known = _FIELDS.get(name)
+    if known is None:
+        close = difflib.get_close_matches(name.lower(), _FIELDS, 1)
+        return f"there is no setting {name!r}. Use {close[0] if close else 'one of ' + ', '.join(_FIELDS)}."
+    if in_repository and not known.metadata.get("repository"):
+        return f"{name} is ignored in a repository. Set it in {user_file()}."
+    kind = type(known.default)
+    if type(value) is not kind and not (kind is float and type(value) is int):
+        return f"{name} must be {_KINDS[kind]}."
+    choices = known.metadata.get("choices")
+    return f"{name} must be one of {', '.join(choices)}." if choices and value not in choices else ""

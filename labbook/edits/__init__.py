@@ -1,0 +1,1 @@
+"""Compares texts, and knows an edit when it is made again."""

@@ -1,0 +1,59 @@
+"""Cuts a large file down to the part around a change, so that the guard keeps its deadline."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import lru_cache
+
+from labbook.edits.tokens import extension_of, long_texts
+
+_READ_WHOLE = 60_000
+_MARGIN = 10_000
+
+
+@lru_cache(maxsize=2)
+def around_change(path: str, before: str, after: str) -> tuple[str, str]:
+    """Both texts, with the lines that open the blocks which the excerpt starts in."""
+    if len(before) <= _READ_WHOLE:
+        return before, after
+    sizes = range(1, min(len(before), len(after)) + 1)
+    same_head = bisect_left(sizes, True, key=lambda size: not after.startswith(before[:size]))
+    sizes = sizes[: len(sizes) - same_head]
+    same_tail = bisect_left(sizes, True, key=lambda size: not after.endswith(before[-size:]))
+
+    start, code, read = _line_start(before, same_head - _MARGIN), [], 0
+    for begins, ends in long_texts(before[:same_head], extension_of(path)):
+        if begins >= start:
+            break
+        if ends > start:
+            start = _line_start(before, begins)
+            break
+        code.append(before[read:begins])
+        read = ends
+    openers = _openers("".join([*code, before[read:start]]))
+    tail = max(0, same_tail - _MARGIN)
+    return openers + before[start : len(before) - tail], openers + after[start : len(after) - tail]
+
+
+def _line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, max(0, at)) + 1
+
+
+def _openers(code: str) -> str:
+    """The last line, and each earlier one that is indented less than all after it."""
+    found: list[str] = []
+    most, in_header = len(code), False
+    for line in reversed(code.split("\n")):
+        text = line.strip()
+        indent = len(line) - len(line.lstrip())
+        if not text or text.startswith(("#", "//")) or (indent >= most and not in_header):
+            continue
+        if in_header and indent > most:
+            found.append(line + "\n")
+            continue
+        # Such a line only ends a header, which starts further up.
+        most, in_header = indent, text.startswith(("{", ")", ">", "where"))
+        found.append(line.replace("}", "", text[0] == "}") + "\n")
+        if not most and not in_header:
+            break
+    return "".join(reversed(found))

@@ -1,0 +1,118 @@
+"""A source file reduced to hashes of its lines that matter, without layout, comments or local names."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import ne
+
+from labbook.base.redact import MARK, redact
+from labbook.edits.scopes import Keys, Locals, hash_of
+from labbook.edits.tokens import BRACES, CLOSERS, DATA, SETTINGS, Row, blocks, extension_of
+
+LARGEST = 400_000
+
+_TRIVIAL = re.compile(
+    r"(?:import|package|using(?! \w+ =)|use|pub use|require|require_relative|include|extern crate) [\w\"{*\\]|import \("
+    r"|from [\w. ]+ import |# include "
+    r"|(?:const|let|var) .{1,200} = require \("
+    r"|} from \"|pass$|[ {}()\[\];,]*+$|end$"
+    r"|(?:print|println|eprintln|puts|pp|breakpoint|debugger|var_dump|error_log|dbg"
+    r"|console \. \w+|(?:fmt|log) \. Print\w*"
+    r"|(?:\$?(?:self|this) (?:\.|->) )?\$?(?i:_?log(?:ger|ging)?|tracing) (?:\.|->|::) (?i:debug|trace)f?"
+    r"|System \. out \. \w+)(?: [(!\"]|$)"
+)
+_PUNCTUATION = re.compile(r"[ {}()\[\];,]*+$")
+# Elsewhere, indentation is taken for mere layout.
+_NESTED = BRACES | SETTINGS | {"py", "rb"}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statements:
+    """Parallel lists, with an entry for each statement, however it is wrapped."""
+
+    literal: list[int] = field(default_factory=list)
+    renamed: list[int] = field(default_factory=list)
+    tokens: list[int] = field(default_factory=list)
+    locals: list[int] = field(default_factory=list)  # how many of the tokens name one
+    scope: list[int] = field(default_factory=list)  # the definition or the key that it comes under
+    depth: list[int] = field(default_factory=list)  # how many blocks it lies in
+    unordered: list[bool] = field(default_factory=list)  # as the keys of a table are
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Shape:
+    """Parallel lists, with an entry for each line that matters."""
+
+    literal: list[int] = field(default_factory=list)
+    # The same, with each local known by how it was bound instead of by its name.
+    renamed: list[int] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)  # where the line is in the file, from 0
+    owner: list[int] = field(default_factory=list)  # the statement that it is part of
+    statements: Statements = field(default_factory=Statements)
+    secrets: int = 0  # how many values were redacted
+
+
+@lru_cache(maxsize=48)
+def shape_of(path: str, text: str) -> Shape:
+    extension = extension_of(path)
+    # Hashes are shared, and one of a line with a short password could be guessed at.
+    safe = redact(text[:LARGEST].removeprefix("\ufeff"))
+    shape = Shape(secrets=safe.count(MARK))
+    is_data, is_nested, has_braces = extension in DATA, extension in _NESTED, extension in BRACES
+    names = Keys(extension) if is_data else Locals(extension)
+    trivial = _PUNCTUATION if is_data else _TRIVIAL
+    whole = shape.statements
+
+    def add(rows: list[Row], tokens: list[str], renamed: list[str], depth: int) -> None:
+        literal, unnamed = _hashes(tokens, renamed, has_braces)
+        at = 0
+        for number, _, own in rows:
+            if len(rows) == 1 or not CLOSERS.issuperset(own):
+                line = (
+                    (literal, unnamed)
+                    if len(rows) == 1
+                    else _hashes(own, renamed[at : at + len(own)], has_braces)
+                )
+                shape.numbers.append(number)
+                shape.literal.append(line[0])
+                shape.renamed.append(line[1])
+                shape.owner.append(len(whole.literal))
+            at += len(own)
+        whole.literal.append(literal)
+        whole.renamed.append(unnamed)
+        whole.tokens.append(len(tokens))
+        whole.locals.append(0 if renamed is tokens else sum(map(ne, tokens, renamed)))
+        whole.scope.append(names.scope)
+        whole.depth.append(depth if is_nested else 0)
+        whole.unordered.append(names.is_unordered)
+
+    # A block with nothing in it gets a `pass`: swallowing an error is not the first half of handling it.
+    empty: Row | None = None
+    for rows, tokens, depth, opens in blocks(safe, extension):
+        if empty and depth < empty[1]:
+            add([empty], empty[2], empty[2], empty[1])
+            empty = None
+        if not trivial.match(" ".join(tokens)):
+            add(rows, tokens, names.read(tokens, depth), depth)
+            empty = None
+        elif is_data:
+            names.read(tokens, depth)
+        elif empty:
+            empty = rows[0][0], *empty[1:]
+        if opens:
+            empty = rows[-1][0], depth + 1, ["pass"]
+    if empty:
+        add([empty], empty[2], empty[2], empty[1])
+    return shape
+
+
+def _hashes(tokens: list[str], renamed: list[str], has_braces: bool) -> tuple[int, int]:
+    """Without a block's braces, which one style puts on this line and another on their own."""
+    start, end = 0, len(tokens)
+    if has_braces and tokens:
+        start = tokens[0] == "}"
+        end -= 1 if tokens[-1] == "{" else 2 * (tokens[-2:] == ["{", "}"])
+    literal = hash_of(" ".join(tokens[start:end]))
+    return literal, literal if renamed is tokens else hash_of(" ".join(renamed[start:end]))

@@ -1,0 +1,97 @@
+"""The action log: what the user and the agent did, in one file for each day (UTC)."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from labbook.base.files import append_lines, read_plain, replace_file
+from labbook.episodes.digest import Action, moment
+
+__all__ = ["KEPT_DAYS", "Action", "ActionLog"]
+
+KEPT_DAYS = 30
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_EPISODE = re.compile(rb'"episode":(\d+)')
+_LARGEST_FILE = 1 << 28
+
+
+class ActionLog:
+    """Writers hold the lab's lock. Readers need not: a torn or damaged line is skipped."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._pruned_to = ""
+
+    def days(self) -> list[str]:
+        """The days that have actions, oldest first."""
+        oldest = _oldest_day()
+        return [file.stem for file in self._files() if file.stem >= oldest]
+
+    def on(self, day: str) -> list[Action]:
+        """A day's actions, oldest first."""
+        return sorted(self._read(day), key=lambda each: each.at) if _DAY.fullmatch(day) else []
+
+    def holds(self, episode: int) -> bool:
+        mark = b'"episode":%d}' % episode
+        return any(mark in (read_plain(file, _LARGEST_FILE) or b"") for file in self._files())
+
+    def add(self, actions: Iterable[Action]) -> None:
+        lines: defaultdict[str, list[bytes]] = defaultdict(list)
+        for action in actions:
+            given = {name: value for name in Action.__slots__ if (value := getattr(action, name))}
+            lines[action.at[:10]].append(orjson.dumps(given, option=orjson.OPT_APPEND_NEWLINE))
+        self.prune()
+        for day in lines:
+            if day >= self._pruned_to:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                append_lines(self._folder / f"{day}.jsonl", b"".join(lines[day]), mode=0o600)
+
+    def forget(self, episodes: set[int]) -> None:
+        """Erase these episodes' actions, and every torn line, since nobody can tell whose it is."""
+        for file in self._files():
+            lines = (read_plain(file, _LARGEST_FILE) or b"").splitlines(keepends=True)
+            whole = ((line, _EPISODE.search(line)) for line in lines if line.endswith(b"}\n"))
+            kept = [line for line, found in whole if found and int(found[1]) not in episodes]
+            if not kept:
+                file.unlink()
+            elif len(kept) < len(lines):
+                replace_file(file, b"".join(kept), durable=True, mode=0o600)
+
+    def erase_errors(self, errors: set[str]) -> None:
+        """The checks stay in the log, as having failed."""
+        fields = [b',"error":' + orjson.dumps(error) for error in errors]
+        for file in self._files():
+            kept = data = read_plain(file, _LARGEST_FILE) or b""
+            for field in fields:
+                kept = kept.replace(field, b"")
+            if kept != data:
+                replace_file(file, kept, durable=True, mode=0o600)
+
+    def prune(self) -> None:
+        if self._pruned_to != (oldest := _oldest_day()):
+            self._pruned_to = oldest
+            for file in self._files():
+                if file.stem < oldest:
+                    with suppress(OSError):
+                        file.unlink()
+
+    def _files(self) -> list[Path]:
+        return sorted(file for file in self._folder.glob("*.jsonl") if _DAY.fullmatch(file.stem))
+
+    def _read(self, day: str) -> Iterator[Action]:
+        for line in (read_plain(self._folder / f"{day}.jsonl", _LARGEST_FILE) or b"").splitlines():
+            with suppress(ValueError, TypeError):
+                action = Action(**orjson.loads(line))
+                if action.seconds:
+                    yield action
+
+
+def _oldest_day() -> str:
+    return moment(time.time() - KEPT_DAYS * 86_400)[:10]

@@ -1,0 +1,191 @@
+"""One round of upkeep. It suggests and asks; it never retires or hides a decision."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from labbook.base import state
+from labbook.episodes import workflows
+from labbook.episodes.digest import Action
+from labbook.episodes.stated_decisions import seems_to_replace, topic
+from labbook.episodes.summaries import Summaries
+from labbook.importers.batch import Batch
+from labbook.notebook.components import parse
+from labbook.notebook.records import Decision, Flag, Note
+
+if TYPE_CHECKING:
+    from labbook.operations.app import Lab
+    from labbook.operations.context import Context
+
+ORIGIN = "upkeep"
+MOST_EPISODES = 5000
+_MINED_ACTIONS = 20_000
+_MOST_OPEN_SKILLS = 10
+_CANDIDATES = 20
+_MOST_FLAGS_EACH = 3
+_DECISIONS_A_ROUND = 500
+
+
+@dataclass(frozen=True)
+class Round:
+    summarized: int
+    skills_suggested: int
+    decisions_flagged: int
+
+
+class _Done(BaseModel):
+    mined: tuple[int, int] = (0, 0)  # how many episodes there were, and the last one
+    compared: set[int] = set()
+
+
+class Chores:
+    def __init__(self, lab: Lab, summaries: Summaries) -> None:
+        self._lab, self._summaries = lab, summaries
+        self._file = lab.store / "capture" / "chores.json"
+        self._running = threading.Lock()
+
+    def seconds_to_next(self) -> float | None:
+        """None while there is nothing to do. Needs the lab's lock."""
+        compared = self._done.compared
+        if self._done.mined != self._episodes() or any(
+            each.id not in compared for each in self._lab.memory.decisions
+        ):
+            return 0
+        return self._summaries.seconds_to_next()
+
+    def run(self, context: Context) -> Round:
+        """Takes the lab's lock only to read and to write."""
+        with self._running:
+            flagged, suggested = self._flag(context), self._mine(context)
+            return Round(self._summaries.run(context), suggested, flagged)
+
+    @cached_property
+    def _done(self) -> _Done:
+        return state.load(_Done, self._file)
+
+    def _episodes(self) -> tuple[int, int]:
+        episodes = self._lab.memory.episodes
+        return len(episodes), next(reversed(episodes), 0)
+
+    def _flag(self, context: Context) -> int:
+        lab = self._lab
+        with context.locked():
+            unseen = [each.id for each in lab.memory.decisions if each.id not in self._done.compared]
+            fresh = set(unseen[-_DECISIONS_A_ROUND:])
+            standing = [each for each in lab.memory.decisions if lab.memory.standing(each)]
+        if not fresh:
+            return 0
+        pairs = dict.fromkeys(_rivals(standing, fresh, lab.urgency.give_way))
+        with context.locked():
+            asked = {(each.older_id, each.newer_id) for each in lab.memory.flags}
+            live = {each.id for each in lab.memory.decisions if lab.memory.standing(each)}
+            flags = [
+                lab.draft(Flag, context.tree, older_id=older, newer_id=newer, private=True, origin=ORIGIN)
+                for older, newer in pairs
+                if (older, newer) not in asked and {older, newer} <= live
+            ]
+            if flags:
+                lab.commit(flags)
+            self._done.compared |= fresh
+            state.save(self._done, self._file)
+        return len(flags)
+
+    def _mine(self, context: Context) -> int:
+        lab = self._lab
+        with context.locked():
+            self._expire()
+            if self._done.mined == (mined := self._episodes()):
+                return 0
+            written = set(lab.memory.episodes)
+        found = workflows.mine(self._recent_steps(written))
+        with context.locked():
+            known = [each for each in lab.memory.notes.values() if each.origin == ORIGIN]
+            room = _MOST_OPEN_SKILLS - sum(each.status == "suggested" for each in known)
+            ids, notes = Batch(context), list[Note]()
+            for workflow in found:
+                # The same steps always get the same id, so a suggestion that was forgotten stays away.
+                steps, number = workflow.steps, ids.number(ORIGIN, workflow.steps)
+                taken = number in lab.memory.by_id or lab.memory.is_gone(number)
+                told = any(workflows.overlap(steps, each.approach.split(workflows.ARROW)) for each in known)
+                if len(notes) < room and not taken and not told:
+                    notes.append(_skill(context, number, workflow))
+            if notes:
+                lab.commit(notes)
+            self._done.mined = mined
+            state.save(self._done, self._file)
+        return len(notes)
+
+    def _recent_steps(self, written: set[int]) -> Iterator[list[str]]:
+        log = self._lab.capture.actions
+        actions: list[Action] = []
+        for day in reversed(log.days()):
+            if len(actions) < _MINED_ACTIONS:
+                self._lab.urgency.give_way()
+                actions[:0] = log.on(day)
+        episodes = defaultdict(list)
+        for action in actions[-_MINED_ACTIONS:]:
+            episodes[action.episode].append(action)
+        for number in episodes.keys() & written:
+            self._lab.urgency.give_way()
+            yield workflows.steps_of(episodes[number])
+
+    def _expire(self) -> None:
+        """In batches, since each rewrites the journal. What an episode suggested is kept."""
+        memory = self._lab.memory
+        if len(memory.episodes) > MOST_EPISODES * 1.1:
+            own = [each for each in memory.episodes.values() if each.private]
+            old = {each.id for each in sorted(own, key=lambda each: each.ended_at)[:-MOST_EPISODES]}
+            if old:
+                self._lab.expire(old)
+                self._lab.capture.actions.forget(old)
+
+
+def _skill(context: Context, number: int, workflow: workflows.Workflow) -> Note:
+    first, *_, last = workflow.steps
+    return context.lab.draft(
+        Note,
+        context.tree,
+        id=number,
+        note_kind="skill",
+        status="suggested",
+        text=f"From {first} to {last} in {len(workflow.steps)} steps, as in {workflow.episodes} episodes",
+        trigger="After editing files" if first == "Edit" else f"When work starts with {first}",
+        approach=workflows.ARROW.join(workflow.steps),
+        private=True,
+        origin=ORIGIN,
+    )
+
+
+def _rivals(
+    standing: Sequence[Decision], fresh: set[int], pause: Callable[[], None]
+) -> Iterator[tuple[int, int]]:
+    """Pairs of an older and a newer id. A merge can bring a fresh decision that is the older one."""
+    rows = defaultdict(list)
+    for row, decision in enumerate(standing):
+        pause()
+        for term in topic(decision.decision):
+            rows[term].append(row)
+    for row, decision in enumerate(standing):
+        if decision.id not in fresh:
+            continue
+        pause()
+        shared = Counter(other for term in sorted(topic(decision.decision)) for other in reversed(rows[term]))
+        pairs = (
+            (standing[min(row, other)], standing[max(row, other)])
+            for other, _ in shared.most_common(_CANDIDATES + 1)
+        )
+        found = [
+            (older.id, newer.id)
+            for older, newer in pairs
+            if older.id != newer.id
+            and len({parse(each.component).path for each in (older, newer) if each.component}) < 2
+            and seems_to_replace(newer.decision, older.decision)
+        ]
+        yield from found[:_MOST_FLAGS_EACH]

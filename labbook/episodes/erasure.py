@@ -1,0 +1,52 @@
+"""Takes a forgotten trial's error line out of the episodes that quote it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labbook.base.files import read_plain, replace_file
+from labbook.episodes.digest import without_errors
+from labbook.notebook.records import DamagedLine, Episode, Record, from_json, load_json, make
+
+if TYPE_CHECKING:
+    from labbook.operations.app import Lab
+
+
+def erase_errors(lab: Lab, errors: set[str]) -> None:
+    """An amendment would leave the words in the journal, so each episode is written anew under its id."""
+    fresh = []
+    for first in lab.journal.records.values():
+        if isinstance(first, Episode) and first.private and (now := lab.memory.episodes.get(first.id)):
+            outcomes = [without_errors(each, errors) for each in now.outcomes]
+            if outcomes != list(now.outcomes):
+                kept = first if now.model else now  # A model may have retold the error in its own words.
+                values = {
+                    f.name: getattr(kept, f.name) for f in fields(kept) if f.name not in ("key", "line")
+                }
+                summary = without_errors(kept.summary, errors)
+                fresh.append(make(Episode, {**values, "summary": summary, "outcomes": outcomes}))
+    if fresh:
+        _file(lab).parent.mkdir(mode=0o700, exist_ok=True)
+        replace_file(_file(lab), b"\n".join(each.line for each in fresh), durable=True, mode=0o600)
+        finish(lab)
+
+
+def finish(lab: Lab) -> None:
+    """The new episodes wait in a file, so that a kill between erasing and writing loses none."""
+    if (data := read_plain(_file(lab), 1 << 28)) is None:
+        return
+    fresh: list[Record] = []
+    for line in data.splitlines():
+        with suppress(DamagedLine):
+            fresh.append(from_json(load_json(line), line))
+    if fresh := [each for each in fresh if isinstance(each, Episode) and each.id not in lab.memory.forgotten]:
+        lab.expire({each.id for each in fresh})
+        lab.commit(fresh)
+    _file(lab).unlink()
+
+
+def _file(lab: Lab) -> Path:
+    return lab.store / "capture" / "rewritten.jsonl"

@@ -1,0 +1,1 @@
+"""The Kuzu graph, which answers every read of a relationship. Only this package imports kuzu."""

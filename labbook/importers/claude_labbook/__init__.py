@@ -1,0 +1,1 @@
+"""Imports a claude-labbook store."""

@@ -1,0 +1,1 @@
+"""Imports the changes that git's history took back."""

@@ -1,0 +1,1 @@
+"""Imports an agent's past conversations."""

@@ -1,0 +1,163 @@
+"""Any record as a card: what a person needs to see of it in a list."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from labbook.notebook.entries import components_of, is_current, kind_of, source_of
+from labbook.notebook.memory import Memory, Work
+from labbook.notebook.records import Decision, Episode, Fact, Flag, Note, Record, Session, Status, Trial
+from labbook.notebook.text import one_line, visible
+
+T = TypeVar("T")
+
+PAGE = 50
+_SHORT = 400
+_LATEST_OUTCOMES = 28
+
+# What a person may correct in each kind of record, with the field's label. The first is its title.
+CORRECTABLE: dict[str, dict[str, str]] = {
+    "trial": {
+        "change_description": "Change",
+        "rationale": "Why",
+        "error_summary": "Error",
+        "key_learning": "Lesson",
+    },
+    "decision": {"decision": "Decision", "rationale": "Why"},
+    "session": {"name": "Name", "description": "Goal"},
+    "note": {"text": "Text", "trigger": "When", "approach": "How"},
+    "episode": {"summary": "Summary"},
+    "fact": {"value": "Value"},
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    id: int
+    kind: str
+    title: str
+    state: str  # an outcome or a status
+    at: str
+    source: str
+    private: bool = False
+    components: Sequence[str] = ()
+    details: Sequence[tuple[str, str]] = ()
+    links: Sequence[tuple[str, int]] = ()  # to other records
+    outcomes: Sequence[str] = ()  # of a session's latest trials, oldest first
+    trials: int = 0
+    failures: int = 0
+
+
+@dataclass(frozen=True)
+class Page:
+    cards: list[Card] = field(default_factory=list)
+    total: int = 0
+    number: int = 1
+    pages: int = 1
+
+
+def page_of(items: Sequence[T], card: Callable[[T], Card], number: int = 1, size: int = PAGE) -> Page:
+    pages = max(1, -(-len(items) // size))
+    number = min(number, pages)
+    return Page(
+        [card(each) for each in items[(number - 1) * size : number * size]], len(items), number, pages
+    )
+
+
+def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
+    if isinstance(record, Session):
+        return session_card(memory.works[record.id], memory, whole=whole)
+    told = [(label, getattr(record, name)) for name, label in CORRECTABLE.get(record.kind, {}).items()]
+    title, details = told[0][1] if told else record.kind, told[1:]
+    state, links = getattr(record, "outcome", "") or getattr(record, "status", ""), []
+    if isinstance(record, Trial) and record.failed and (success := memory.overturned_by(record)):
+        links.append(("later worked in", success.id))
+    elif isinstance(record, Decision):
+        state = "standing" if memory.standing(record) else "superseded"
+        links += [("replaces", record.supersedes_id)] if record.supersedes_id in memory.by_id else []
+        links += [("replaced by", each.id) for each in memory.successors.get(record.id, ())]
+        links += [("rival of", each.id) for each in memory.rivals(record)]
+    elif isinstance(record, Note):
+        state = state or ("open" if record.is_open else "")
+        details += [("Improved", each) for each in record.improvements]
+        details += [("Tags", ", ".join(record.tags)), ("Branch", record.todo_branch)]
+        details += [("Priority", str(record.priority or ""))]
+        links += [("from episode", record.source_id)] if record.source_id in memory.by_id else []
+    elif isinstance(record, Fact):
+        title, details = record.name, [("Value", record.value)]
+        state = "removed" if record.removed else "" if memory.fact(record.name) is record else "outdated"
+        details += [("Category", record.category)] if whole else []
+    elif isinstance(record, Flag):
+        title = "Does the newer decision replace the older?"
+        state = "suggested" if record in memory.open_flags() else "answered"
+        for label, number in (("Newer", record.newer_id), ("Older", record.older_id)):
+            for each in memory.by_id.get(number, ())[:1]:
+                details.append((label, getattr(each, "decision", "")))
+                links.append((label.lower(), number))
+    elif isinstance(record, Status):
+        title, details = f"Session marked as {record.status}", [("Note", record.resolution)]
+    elif isinstance(record, Episode) and whole:
+        lists = (("Asked", record.asked), ("Commands", record.commands), ("Outcomes", record.outcomes))
+        details += [(label, "\n".join(lines)) for label, lines in lists]
+    return Card(
+        id=record.id,
+        kind="status" if isinstance(record, Status) else kind_of(record),
+        title=_shown(title, whole),
+        state=state,
+        at=getattr(record, "started_at", "") or record.at,
+        source=source_of(record, memory),
+        private=record.private,
+        components=components_of(record)[: None if whole else 3],
+        details=[(label, _shown(text, whole)) for label, text in details if text.strip()],
+        links=links[:10],
+    )
+
+
+def session_card(work: Work, memory: Memory, *, whole: bool = False) -> Card:
+    goal = work.session.description if work.session else ""
+    details = (("Goal", goal), ("Resolution" if work.status == "resolved" else "Note", work.resolution))
+    return Card(
+        id=work.id,
+        kind="session",
+        title=_shown(work.name, whole),
+        state=work.status if work.id else "",
+        at=work.started_at,
+        source=source_of(work.session, memory) if work.session else "",
+        private=bool(work.session and work.session.private),
+        details=[(label, _shown(text, whole)) for label, text in details if text.strip()],
+        outcomes=[each.outcome for each in work.trials[-_LATEST_OUTCOMES:]],
+        trials=len(work.trials),
+        failures=len(work.failures),
+    )
+
+
+def is_correctable(record: Record, memory: Memory) -> bool:
+    """Not what is out of date, such as the suggestion behind a decision: no answer would change."""
+    return record.kind in CORRECTABLE and is_current(record, memory)
+
+
+def caveat(record: Record, memory: Memory) -> str:
+    """What teammates would get wrong if they had only this record."""
+    success = isinstance(record, Trial) and record.failed and memory.overturned_by(record)
+    if success and success.private:
+        return f"It later worked in #{success.id}, which is private: without that, teammates see a dead end."
+    return ""
+
+
+def is_shareable(record: Record, memory: Memory) -> bool:
+    """An episode quotes prompts and a private fact describes this machine, so neither ever is."""
+    if isinstance(record, Note):
+        return (
+            record.private
+            and record.note_kind != "decision"
+            and record.status not in ("suggested", "dismissed")
+        )
+    return record.private and (
+        isinstance(record, Trial) or (isinstance(record, Decision) and memory.standing(record))
+    )
+
+
+def _shown(text: str, whole: bool) -> str:
+    return visible(text) if whole else one_line(text, _SHORT)

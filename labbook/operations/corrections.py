@@ -1,0 +1,136 @@
+"""What a person changes after reading: a record's words, and who may see it."""
+
+from dataclasses import dataclass, fields
+
+from labbook.base.settings import load_settings
+from labbook.errors import InputError
+from labbook.notebook.chain import chain
+from labbook.notebook.entries import kind_of
+from labbook.notebook.memory import Memory
+from labbook.notebook.records import CAPTURED, Amendment, Decision, Fact, Record, Trial
+from labbook.notebook.views import CORRECTABLE, caveat, is_correctable, is_shareable
+from labbook.operations.arguments import Id, Outcome, Text
+from labbook.operations.context import Context
+from labbook.operations.notes import amend
+from labbook.operations.operation import operation
+from labbook.operations.sessions import is_private
+
+# A copy keeps its time, or a success that came after a failure would no longer overturn it.
+_NOT_COPIED = ("key", "line", "id", "clone", "branch", "private", "origin", "source_id", "replaces_id")
+
+
+@dataclass(frozen=True)
+class Changed:
+    id: int  # under which the record is found now
+    message: str
+
+
+@operation()
+def correct(
+    context: Context, record_id: Id, values: dict[str, Text] | None = None, outcome: Outcome | None = None
+) -> Changed:
+    """Give a record's text fields new values, or a trial another outcome. Only a fact gets a new id."""
+    if done := context.replayed(Record):
+        number = done.id if isinstance(done, Fact) else record_id
+        return Changed(number, context.message(f"Corrected #{number}."))
+    record = _as_read(context, record_id)
+    changed = _changes(context, record, values or {}, outcome)
+    if not changed:
+        return Changed(record.id, context.message("Nothing was changed."))
+    if isinstance(record, Fact):
+        same = {"name": record.name, "category": record.category, **context.place_beside(record)}
+        context.commit(record := context.lab.draft(Fact, context.tree, **same, **changed))
+    else:
+        amendments = [amend(context, record, changed)]
+        if isinstance(record, Trial) and (told := changed.get("change_description")):
+            for twin in _same_edit(record, context.memory):
+                amendments.append(amend(context, twin, {"change_description": told}))
+                context.note(f"#{twin.id} tells of the same edit, and has the new words too.")
+        context.commit(*amendments)
+    return Changed(record.id, context.message(f"Corrected {kind_of(record)} #{record.id}."))
+
+
+@operation()
+def share_record(context: Context, record_id: Id) -> Changed:
+    """Publish a private trial, decision or note. A copy takes its place, under a new id."""
+    copy = context.replayed(Record)
+    if copy is None:
+        memory, record = context.memory, _as_read(context, record_id)
+        if not is_shareable(record, memory):
+            raise InputError(
+                f"#{record.id} cannot be shared: only a private trial, note or standing decision can."
+            )
+        if not load_settings(context.tree.root).share:
+            raise InputError("The settings say `share = false`. Remove that line to publish.")
+        values = {each.name: getattr(record, each.name) for each in fields(record)}
+        if is_private(memory.works.get(values.get("session_id", 0))):
+            del values["session_id"]
+        copied = {name: value for name, value in values.items() if name not in _NOT_COPIED}
+        copy = context.draft(type(record), **copied, replaces_id=record.id)
+        retired = [
+            context.draft(Amendment, target_id=each, values={"superseded_by": copy.id})
+            for each in (_retired_in_private(record, memory) if isinstance(record, Decision) else ())
+        ]
+        context.note(caveat(record, memory))
+        context.commit(*retired, copy)
+    return Changed(copy.id, context.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
+
+
+def _as_read(context: Context, record_id: int) -> Record:
+    """A form may have been open for long, and what took the record's place may be public, or unread."""
+    record = context.find(Record, record_id, "The id")[0]
+    if record.id != record_id:
+        raise context.refusal(f"#{record.id} has taken the place of #{record_id}. Read that one first.")
+    return record
+
+
+def _changes(
+    context: Context, record: Record, values: dict[str, str], outcome: Outcome | None
+) -> dict[str, str]:
+    if not is_correctable(record, context.memory):
+        why = "is out of date" if record.kind in CORRECTABLE else f"is a {record.kind}"
+        raise InputError(f"#{record.id} {why}, and cannot be corrected.")
+    labels = CORRECTABLE[record.kind]
+    if unknown := sorted(values.keys() - labels.keys()):
+        raise InputError(f"A {record.kind} has no {unknown[0]!r:.60}. It has: {', '.join(labels)}.")
+    if outcome and not isinstance(record, Trial):
+        raise InputError(f"#{record.id} is a {kind_of(record)}, and only a trial has an outcome.")
+    if not values.get(first := next(iter(labels)), "unchanged").strip():
+        raise InputError(f"{labels[first]} is empty; give it some text.")
+    if isinstance(record, Fact):
+        safe = {name: context.fact_value(record.name, text) for name, text in values.items()}
+        # A private fact needs its paths whole.
+        given = {name: context.clean(text, shorten=not record.private) for name, text in safe.items()}
+    else:
+        given = {name: context.clean(text) for name, text in values.items()}
+    given |= {"outcome": outcome} if outcome else {}
+    return {name: text for name, text in given.items() if text != getattr(record, name)}
+
+
+def _same_edit(trial: Trial, memory: Memory) -> list[Trial]:
+    """The turns of one captured or imported edit. Only their equal words let a success overturn a failure."""
+    alike = {
+        str(each.id): each
+        for each in memory.records.values()
+        if isinstance(each, Trial) and each.change_description == trial.change_description
+    }
+    edges = [
+        (str(each.related_trial_id), number)
+        for number, each in alike.items()
+        if str(each.related_trial_id) in alike and (each.origin == CAPTURED or each.origin.startswith("git:"))
+    ]
+    return [alike[number] for number in chain([str(trial.id)], edges, "both")[1:] if alike[number].private]
+
+
+def _retired_in_private(decision: Decision, memory: Memory) -> list[int]:
+    """The shared decisions that this one replaced by way of a flag or of private ones, which nobody else sees."""
+    edges = [
+        (str(newer.id), str(older))
+        for older, successors in memory.successors.items()
+        for newer in successors
+        if newer.private
+    ]
+    reached = set(map(int, chain([str(decision.id)], edges, "forward")[1:])) - {decision.supersedes_id}
+    return list(
+        dict.fromkeys(each.id for each in memory.decisions if each.id in reached and not each.private)
+    )

@@ -1,0 +1,46 @@
+"""Decisions: choices that later work should respect."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from labbook.notebook.records import Decision
+from labbook.notebook.text import ids
+from labbook.operations.arguments import FilledText, Id, Name, Text, about
+from labbook.operations.context import Context
+from labbook.operations.operation import operation
+from labbook.operations.sessions import Private, is_private
+
+
+@dataclass(frozen=True)
+class DecisionLogged:
+    decision_id: int
+    message: str
+
+
+@operation(tools="core")
+def log_decision(
+    context: Context,
+    decision: FilledText,
+    rationale: Text,
+    session_id: Id = 0,
+    component: Annotated[Name, about("Leave out if it holds for the whole project")] = "",
+    supersedes_id: Annotated[Id, about("The decision that this one replaces")] = 0,
+    private: Private = False,
+) -> DecisionLogged:
+    """Call when you or the user settle a design choice that later work must respect. It is shown in
+    briefings and before changes to its component, until another supersedes it."""
+    work = context.work(session_id) if session_id else None
+    if supersedes_id:
+        supersedes_id = context.find(Decision, supersedes_id, "supersedes_id")[0].id
+    record = context.write(
+        Decision,
+        decision=decision,
+        rationale=rationale,
+        session_id=work.id if work else 0,
+        component=context.component(component) if component.strip() else "",
+        supersedes_id=supersedes_id,
+        private=private or is_private(work),
+    )
+    if rivals := context.memory.rivals(record):
+        context.note(f"{ids(rivals)} also replaced #{supersedes_id} and still stands.")
+    return DecisionLogged(record.id, context.message(f"Decision #{record.id} recorded."))

@@ -1,0 +1,169 @@
+"""What the hooks ask. Each answer is small, is given once in a context, and is empty if there is nothing to say."""
+
+import time
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from labbook.base.settings import load_settings
+from labbook.capture.guard import after_edit
+from labbook.notebook.briefing import briefing
+from labbook.notebook.records import CAPTURED
+from labbook.notebook.text import FRAME, count, plain, trial_line
+from labbook.operations.context import Context
+from labbook.operations.operation import operation
+from labbook.search.reminders import reminders
+
+_MOST_LINES = 3
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str = ""
+    deny: bool = False
+
+
+@dataclass(frozen=True)
+class Stats:
+    since: str
+    repeats_stopped: int
+    repeats_warned: int
+    repeats_overridden: int
+    deadlines_missed: int
+    dead_ends_captured: int
+    context_characters: int
+    characters_by_kind: dict[str, int]
+
+
+@operation()
+def hook_start(context: Context, conversation: str, deadline: float) -> Said:
+    """The briefing, unless this context already has the same one."""
+    _look(context, blame=False)
+    memory = context.memory
+    text = briefing(memory, 10, False)
+    item = f"briefing {zlib.crc32(text.encode())}"
+    if not memory.records or context.lab.capture.conversations.knows(conversation, item):
+        return Said()
+    return _say(context, conversation, deadline, "briefing", [item], text)
+
+
+@operation(locks_itself=True)
+def hook_prompt(context: Context, prompt: str, conversation: str, deadline: float) -> Said:
+    """The standing decisions and the earlier work that a prompt is surely about."""
+    told = context.lab.capture.conversations
+    with context.locked():
+        _look(context, blame=False)  # What changed while the agent was idle is the user's doing.
+    found = reminders(context, prompt, lambda key: told.knows(conversation, key))
+    if not found:
+        return Said()
+    text = "\n".join((f"labbook recalls this about the request. {FRAME}", *found.values()))
+    with context.locked():
+        return _say(context, conversation, deadline, "prompt", list(found), text)
+
+
+@operation()
+def hook_read(context: Context, path: str, conversation: str, deadline: float) -> Said:
+    """A file's dead ends."""
+    told = context.lab.capture.conversations
+    failures = context.lab.dead_ends.on(context.memory, context.tree, path)
+    new = [each for each in failures if not told.knows(conversation, f"read {each.key}")]
+    if not new:
+        return Said()
+    lines = [f"labbook: dead ends in {plain(path, 120)}. {FRAME}"]
+    for trial in new[:_MOST_LINES]:
+        lines.append(
+            trial_line(trial, context.memory, place=False, most=160, remark=context.tree.drift(trial))
+        )
+    if len(failures) > len(lines) - 1:
+        lines.append(f"({count(len(failures) - len(lines) + 1, 'more failure')}: check_before_change)")
+    return _say(
+        context, conversation, deadline, "read", [f"read {each.key}" for each in new], "\n".join(lines)
+    )
+
+
+@operation()
+def hook_look(context: Context, conversation: str, deadline: float) -> Said:
+    """Take in the staged events, and see the files once before the shell can change them."""
+    if not context.lab.capture.tracker(context.tree).has_looked:
+        _look(context, blame=False)
+    return Said()
+
+
+@operation()
+def hook_edit(
+    context: Context, path: str, tool_input: dict[str, Any], conversation: str, deadline: float
+) -> Said:
+    """The guard: stop an edit that already failed, once."""
+    lab, tree, settings = context.lab, context.tree, load_settings(context.tree.root)
+    told = lab.capture.conversations
+    before = tree.text(path, redacted=False) if tree.exists(path) else ""
+    if before is None:
+        return Said()
+    if settings.capture:
+        lab.capture.tracker(tree).about_to_edit(path)
+    after = after_edit(before, tool_input) if settings.guard != "off" else None
+    repeated = [] if after is None else lab.dead_ends.repeated_by(context.memory, tree, path, before, after)
+    # The edit, not the trial, is what was stopped: failing with it again must not stop it again.
+    marks = {
+        each: [f"guard {hunk}" for hunks in each.fingerprint.values() for hunk in hunks] for each in repeated
+    }
+    if any(told.knows(conversation, mark) for each in marks.values() for mark in each):
+        if settings.guard == "deny" and not told.knows(conversation, went := f"override {repeated[0].key}"):
+            told.tell(conversation, [went])
+            told.count_repeat(repeated[0].id, "overridden")
+            lab.capture.save()
+        return Said()
+    if not repeated:
+        return Said()
+    deny = settings.guard == "deny"
+    opening = "labbook stopped this edit: it" if deny else "labbook: this edit"
+    lines = [f"{opening} was made before, and failed. {FRAME}"]
+    lines += [
+        trial_line(each, context.memory, most=400, remark=tree.drift(each)) for each in repeated[:_MOST_LINES]
+    ]
+    lines.append(
+        "The file is unchanged. Take another approach; or, if something is different now, "
+        "try the same edit again and it will go through."
+        if deny
+        else "Consider undoing it, unless something is different now."
+    )
+    if time.time() < deadline:
+        told.count_repeat(repeated[0].id, "stopped" if deny else "warned")
+    items = [mark for each in marks.values() for mark in each]
+    return Said(_say(context, conversation, deadline, "guard", items, "\n".join(lines)).text, deny)
+
+
+@operation(read_only=True)
+def stats(context: Context) -> Stats:
+    """What the hooks have done for this clone, and what they cost."""
+    told = context.lab.capture.conversations
+    kinds = {kind: told.counts[f"characters {kind}"] for kind in ("briefing", "prompt", "read", "guard")}
+    return Stats(
+        since=datetime.fromtimestamp(told.since, UTC).date().isoformat(),
+        repeats_stopped=told.counts["repeats_stopped"],
+        repeats_warned=told.counts["repeats_warned"],
+        repeats_overridden=told.counts["repeats_overridden"],
+        deadlines_missed=told.counts["deadlines_missed"],
+        dead_ends_captured=sum(each.origin == CAPTURED for each in context.memory.failures),
+        context_characters=sum(kinds.values()),
+        characters_by_kind=kinds,
+    )
+
+
+def _look(context: Context, *, blame: bool) -> None:
+    if load_settings(context.tree.root).capture:
+        context.lab.capture.tracker(context.tree).look(blame=blame)
+
+
+def _say(
+    context: Context, conversation: str, deadline: float, kind: str, items: list[str], text: str
+) -> Said:
+    # A hook that has left delivers nothing, so the agent has still to be told.
+    if time.time() >= deadline:
+        return Said()
+    capture = context.lab.capture
+    capture.conversations.tell(conversation, items)
+    capture.conversations.counts[f"characters {kind}"] += len(text)
+    capture.save()
+    return Said(text)

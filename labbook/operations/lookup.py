@@ -1,0 +1,351 @@
+"""Reading memory of every kind."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from labbook.errors import InputError
+from labbook.notebook.entries import (
+    components_of,
+    is_current,
+    is_lasting,
+    kind_of,
+    line_of,
+    source_of,
+    text_of,
+)
+from labbook.notebook.records import FAILED, Decision, Fact, Note, Record, Status, Trial
+from labbook.notebook.text import FRAME, count, fitting, flag_line, note_line, plain
+from labbook.operations.arguments import CHOICE, FilledName, FilledText, Name, about, as_list
+from labbook.operations.context import Context
+from labbook.operations.listing import Listed, marked, within_budget
+from labbook.operations.operation import Prose, operation
+from labbook.search.salience import USE
+
+Kind = Literal[
+    "trial", "decision", "fact", "session", "episode", "knowledge", "question", "resolved", "todo", "skill"
+]
+Kinds = Annotated[list[Annotated[Kind, CHOICE]] | None, BeforeValidator(as_list)]
+Limit = Annotated[int, Field(ge=1, le=200)]
+
+_BUDGET = 8_000
+_MODEL_PATIENCE = 10.0
+_USED_FROM = 0.5
+_MOST_FLAGS = 5
+_STATES = (
+    *("success", "failure", "partial", "reverted", "active", "paused", "abandoned"),
+    *("open", "in_progress", "blocked", "done", "resolved", "suggested", "confirmed"),
+)
+_BY_KEYWORD = "Matched by keyword only, as the model is not there yet."
+
+
+@dataclass(frozen=True)
+class Found(Listed):
+    id: int
+    kind: str
+    text: str
+    confidence: float
+    salience: float
+    at: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Neighbour(Listed):
+    relation: str
+    direction: str
+    kind: str
+    node_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class MemoryStatus:
+    records: dict[str, int]
+    open_todos: int
+    open_questions: int
+    awaiting_answer: int
+    embeddings_pending: int
+    model: str
+    episodes: dict[str, Any]
+
+
+@operation(tools="all", read_only=True, locks_itself=True)
+def memory_search(
+    context: Context,
+    query: FilledText,
+    kinds: Kinds = None,
+    tag: Name = "",
+    component: Name = "",
+    status: Annotated[Name, CHOICE, about("A note's status or a trial's outcome")] = "",
+    since: Annotated[Name, about("YYYY-MM-DD")] = "",
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.05,
+    limit: Limit = 10,
+) -> list[Found]:
+    """Search everything remembered: trials, decisions, notes, facts and past conversations. confidence
+    runs from 0 to 1 whatever the other hits: from 0.8 a near match, under 0.3 a guess."""
+    first_day = _day(since, "since") if since.strip() else ""
+    # An empty answer to a misspelt filter would read as "nothing was tried".
+    if status and status not in _STATES:
+        raise InputError(f"status should be one of {', '.join(_STATES)}, not {status!r:.40}.")
+    states = FAILED if status == "failure" else (status,)
+    by_meaning = _model_is_ready(context)
+    with context.locked():
+        on_component = _on_component(context, component)
+
+        def wanted(record: Record) -> bool:
+            tags = [each.lower() for each in record.tags] if isinstance(record, Note) else []
+            state = getattr(record, "outcome", "") or getattr(record, "status", "")
+            labelled = tag.strip().lower() in ("", *tags) and (not status or state in states)
+            return (
+                (not kinds or kind_of(record) in kinds)
+                and labelled
+                and record.at >= first_day
+                and on_component(record)
+            )
+
+        found = [
+            _found(context, *each)
+            for each in _search(context, query, wanted, limit, min_confidence, by_meaning)
+        ]
+        kept = marked(within_budget(found, 2 * _BUDGET), len(found), lambda: "narrow the search")
+    if kept and not by_meaning:
+        kept[-1] = replace(kept[-1], more=f"{_BY_KEYWORD} {kept[-1].more}".strip())
+    elif not by_meaning:
+        context.caveat = _BY_KEYWORD
+    return kept
+
+
+@operation(tools="all", read_only=True, locks_itself=True)
+def memory_context(context: Context, query: Annotated[FilledText, about("The task at hand")]) -> Prose:
+    """Call when you take up a task: the decisions, failures, notes, skills and past conversations that
+    bear on it."""
+    by_meaning = _model_is_ready(context)
+    with context.locked():
+        memory = context.memory
+        groups: dict[str, Callable[[Record], bool]] = {
+            "Standing decisions": lambda each: isinstance(each, Decision) and memory.standing(each),
+            "Failures": lambda each: isinstance(each, Trial) and each.failed,
+            "Other trials": lambda each: isinstance(each, Trial) and not each.failed,
+            "Notes and facts": lambda each: isinstance(each, Note | Fact),
+            "Earlier work": lambda each: kind_of(each) in ("episode", "session"),
+        }
+        lines = []
+        for title, wanted in groups.items():
+            hits = _search(context, query, wanted, 5, 0.12, by_meaning)
+            room = _BUDGET // len(groups) - 100
+            if shown := fitting((line_of(record, memory, 200) for record, _ in hits), room, 1):
+                lines += ["", f"## {title}", *dict.fromkeys(shown)]
+                lines += ["(and more)"] if len(shown) < len(hits) else []
+    if not by_meaning:
+        lines.append(_BY_KEYWORD)
+    found = any(line.startswith("## ") for line in lines)
+    opening = f"{FRAME} memory_search finds more." if found else "Nothing in memory is clearly about this."
+    return Prose("\n".join((opening, *lines)))
+
+
+@operation(tools="all", read_only=True)
+def memory_recent(
+    context: Context,
+    limit: Limit = 20,
+    kinds: Kinds = None,
+    day: Annotated[Name, about("today, yesterday or YYYY-MM-DD (UTC): that day's action log")] = "",
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> Prose:
+    """The latest records, newest first; or, with day, the prompts, edits and commands of that day."""
+    memory, actions = context.memory, context.lab.capture.actions
+    if day.strip():
+        name = _day(day, "day")
+        done = actions.on(name)[::-1]
+        if not done:
+            return Prose(
+                f"No action is logged for {name}. Days with actions: {', '.join(actions.days()[-10:]) or 'none'}."
+            )
+        tally = ", ".join(
+            f"{kind}: {number}" for kind, number in Counter(each.kind for each in done).most_common()
+        )
+        lines = [
+            f"- {each.at[11:16]} {each.kind}: {plain(each.text, 200)} (episode #{each.episode})"
+            for each in done[offset : offset + limit]
+        ]
+        return _page(f"Actions on {name}, newest first ({tally}).", lines, offset, len(done))
+    latest = (each for each in reversed(memory.records.values()) if not kinds or kind_of(each) in kinds)
+    listed = [
+        each for each in latest if not isinstance(each, Status) and is_current(each, memory) and text_of(each)
+    ]
+    lines = [line_of(each, memory, 160) for each in islice(listed, offset, offset + limit)]
+    nothing = f"No {' or '.join(kinds)} is recorded." if kinds else "Nothing has been recorded yet."
+    title = "The latest records, newest first." if listed else nothing
+    if (going_on := context.lab.episodes.still_open()) and (not kinds or "episode" in kinds):
+        named = ", ".join(f"#{number}" for number in islice(going_on, 10))
+        title += f" Episodes still open: {named} (day=today shows their actions)."
+    return _page(title, lines, offset, len(listed))
+
+
+@operation(tools="all", read_only=True)
+def memory_decisions(
+    context: Context, component: Name = "", offset: Annotated[int, Field(ge=0)] = 0
+) -> Prose:
+    """The timeline of decisions with their reasons, superseded ones too, and those that await an answer."""
+    memory, on_component = context.memory, _on_component(context, component)
+    lines = [flag_line(each, memory) for each in memory.open_flags()]
+    suggested = [
+        each for each in memory.notes.values() if (each.note_kind, each.status) == ("decision", "suggested")
+    ]
+    decided = sorted(filter(on_component, (*memory.decisions, *suggested)), key=lambda each: -each.tick)
+    for each in decided[offset : offset + 200]:
+        line = note_line(each) if isinstance(each, Note) else line_of(each, memory)
+        lines.append(f"- {each.at[:10]} {line[2:]}")
+    flags = len(lines) - len(decided[offset : offset + 200])
+    title = "Decisions, newest first." if decided else "No decision has been recorded."
+    if component.strip():
+        others = len(memory.decisions) + len(suggested) - len(decided)
+        title = title if decided else f"No decision names {plain(component, 80)}."
+        title += f" Without component: {others:,} more, which may apply here too." if others else ""
+    asked = lines[: min(flags, _MOST_FLAGS)]
+    if flags > _MOST_FLAGS:
+        asked.append(f"({count(flags - _MOST_FLAGS, 'more flag')}: shown once these are answered)")
+    return _page("\n".join((title, *asked)), lines[flags:], offset, len(decided))
+
+
+@operation(tools="all", read_only=True)
+def memory_neighbors(
+    context: Context, node_id: Annotated[FilledName, about("A record's id, a component or an entity")]
+) -> list[Neighbour]:
+    """What the graph links to a record, a component or an entity."""
+    memory, name = context.memory, node_id.strip().removeprefix("#")
+    if name.isascii() and name.isdigit():
+        records = context.find(Record, int(name), "node_id")
+        nodes = [
+            ("EnvFact", each.name) if isinstance(each, Fact) else (each.kind.title(), each.key)
+            for each in records
+        ]
+    else:
+        entities = {entity for episode in memory.episodes.values() for entity in episode.entities}
+        nodes = [
+            ("Entity", each)
+            for each in sorted(entities)
+            if name.lower() in (each.lower(), each.partition(":")[2].lower())
+        ]
+        nodes += [
+            ("Component", each)
+            for each in memory.components.meaning(context.component(name), context.tree)[:50]
+        ]
+        if not nodes:
+            raise InputError(
+                f"Nothing is called {plain(name, 80)!r}. Give an id from memory_search, or a file's path."
+            )
+    edges = context.lab.graph.read(
+        memory, lambda graph: [edge for node in nodes for edge in graph.around(*node)]
+    )
+    found = []
+    for relation, away, table, key in sorted(
+        set(edges), key=lambda edge: -getattr(memory.records.get(edge[3]), "tick", 2**60)
+    ):
+        record, way = memory.records.get(key), "out" if away else "in"
+        if record:
+            found.append(
+                Neighbour(relation, way, kind_of(record), str(record.id), line_of(record, memory, 160)[2:])
+            )
+        else:
+            found.append(Neighbour(relation, way, table.lower(), key, ""))
+    return marked(within_budget(found, _BUDGET), len(found), lambda: "use memory_search with component")
+
+
+@operation(tools="all", read_only=True)
+def memory_status(context: Context) -> MemoryStatus:
+    """How much is remembered, what awaits an answer, and whether capture and search are healthy."""
+    memory, lab = context.memory, context.lab
+    kinds = Counter(
+        kind_of(each)
+        for each in memory.records.values()
+        if not isinstance(each, Status) and is_current(each, memory) and text_of(each)
+    )
+    waiting = Counter(each.note_kind for each in memory.open_notes())
+    return MemoryStatus(
+        records=dict(kinds),
+        open_todos=waiting["todo"],
+        open_questions=waiting["question"],
+        awaiting_answer=len(memory.open_flags())
+        + sum(each.status == "suggested" for each in memory.notes.values()),
+        embeddings_pending=lab.searches.pending(),
+        model=lab.searches.embedder.status().state,
+        episodes=asdict(lab.episodes.status()),
+    )
+
+
+def _model_is_ready(context: Context) -> bool:
+    searches = context.lab.searches
+    if ready := searches.embedder.ready(_MODEL_PATIENCE):
+        searches.failures.load_stories()
+    return ready
+
+
+def _search(
+    context: Context, query: str, wanted: Callable[[Record], bool], limit: int, floor: float, by_meaning: bool
+) -> list[tuple[Record, float]]:
+    memory, salience = context.memory, context.lab.salience
+    hits = context.lab.searches.records.find(memory, context.clean(query), wanted, limit, by_meaning)
+    hits = [hit for hit in hits if hit.confidence >= floor]
+    # Confidence alone says which failures and standing decisions are shown, so salience never hides one.
+    lasting = [hit for hit in hits[:limit] if is_lasting(hit.record, memory)]
+    hits.sort(
+        key=lambda hit: (
+            -hit.confidence * salience.of(hit.record, lasting=is_lasting(hit.record, memory)) ** 0.25
+        )
+    )
+    others = [hit for hit in hits if hit not in lasting][: limit - len(lasting)]
+    chosen = [hit for hit in hits if hit in lasting or hit in others]
+    salience.raise_by(USE, [hit.record for hit in chosen[:3] if hit.confidence >= _USED_FROM])
+    return [(hit.record, hit.confidence) for hit in chosen]
+
+
+def _found(context: Context, record: Record, confidence: float) -> Found:
+    memory = context.memory
+    salience = context.lab.salience.of(record, lasting=is_lasting(record, memory))
+    number = record.session_id if isinstance(record, Status) else record.id
+    text = line_of(record, memory, 600)[2:]
+    return Found(
+        number,
+        kind_of(record),
+        text,
+        round(confidence, 2),
+        round(salience, 2),
+        record.at,
+        source_of(record, memory),
+    )
+
+
+def _on_component(context: Context, component: str) -> Callable[[Record], bool]:
+    if not component.strip():
+        return lambda record: True
+    context.tree.follow_renames()
+    names = set(context.memory.components.meaning(context.component(component), context.tree))
+    return lambda record: not names.isdisjoint(components_of(record))
+
+
+def _day(text: str, argument: str) -> str:
+    back = {"today": 0, "yesterday": 1}.get(text.strip().lower())
+    try:
+        day = (
+            date.fromisoformat(text.strip()[:10])
+            if back is None
+            else datetime.now(UTC).date() - timedelta(back)
+        )
+    except ValueError:
+        raise InputError(
+            f"{argument} must be today, yesterday or a date such as 2026-03-31, not {text!r:.40}."
+        ) from None
+    return day.isoformat()
+
+
+def _page(title: str, lines: Sequence[str], offset: int, total: int) -> Prose:
+    shown = fitting(lines, _BUDGET - len(title) - 200, 1)
+    left = total - offset - len(shown)
+    more = [f"({count(left, 'more line')}: pass offset={offset + len(shown)})"] if left > 0 else []
+    return Prose("\n".join((title, *([FRAME] if shown else []), *shown, *more)))

@@ -1,0 +1,174 @@
+"""Notes, and changing or forgetting any record."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from labbook.errors import InputError
+from labbook.notebook.entries import is_lasting, kind_of
+from labbook.notebook.records import Amendment, Decision, Episode, Flag, Note, Record
+from labbook.notebook.text import count
+from labbook.operations.arguments import CHOICE, FilledText, Id, Name, Names, Text, about
+from labbook.operations.context import Context
+from labbook.operations.operation import Done, operation
+from labbook.operations.records import forget
+from labbook.operations.sessions import Private
+from labbook.search.salience import REINFORCEMENT
+
+Priority = Annotated[int | None, Field(ge=1, le=3, description="1 is the most urgent")]
+State = Annotated[Literal["open", "in_progress", "blocked", "done", "resolved", "dismissed"] | None, CHOICE]
+
+_MOST_LABELS = 20
+
+
+@dataclass(frozen=True)
+class NoteStored:
+    id: int
+    message: str
+
+
+@operation(tools="all")
+def memory_store(
+    context: Context,
+    kind: Annotated[Literal["knowledge", "question", "resolved", "todo", "skill"], CHOICE],
+    text: Annotated[FilledText, about("The note; for a skill, its name")],
+    tags: Names | None = None,
+    components: Names | None = None,
+    priority: Priority = None,
+    status: State = None,
+    branch: Annotated[Name, about("Where a todo is to be done")] = "",
+    trigger: Annotated[Text, about("When a skill applies")] = "",
+    approach: Annotated[Text, about("A skill's steps")] = "",
+    private: Private = False,
+) -> NoteStored:
+    """Keep what is neither a trial nor a decision: something learned, an open question, a solved problem,
+    a thing left to do, or a way of working. Open todos and questions are in every briefing."""
+    if max(len(tags or ()), len(components or ())) > _MOST_LABELS:
+        raise InputError(
+            f"A note takes at most {_MOST_LABELS} tags and as many components. Nothing was stored."
+        )
+    note = context.write(
+        Note,
+        note_kind=kind,
+        text=text,
+        tags=[context.clean(tag.strip()) for tag in tags or () if tag.strip()],
+        components=[context.component(name) for name in components or () if name.strip()],
+        status=status or ("open" if kind in ("todo", "question") else ""),
+        priority=priority or 0,
+        todo_branch=branch,
+        trigger=trigger,
+        approach=approach,
+        private=private,
+    )
+    return NoteStored(note.id, context.message(f"Stored {kind} #{note.id}."))
+
+
+@operation(tools="all")
+def memory_update(
+    context: Context,
+    id: Id,
+    status: Annotated[State, about("Of a note")] = None,
+    priority: Priority = None,
+    text: Annotated[Text, about("A note's new text")] = "",
+    improve: Annotated[Name, about("An improvement to add to a skill")] = "",
+    reinforce: Annotated[bool, about("It proved useful: rank it higher")] = False,
+    confirm: Annotated[
+        bool | None, about("Accept or reject a flag, or a suggested decision or skill")
+    ] = None,
+) -> Done:
+    """Close a todo or question, improve a skill, reinforce any record, or answer what labbook suggested.
+    Confirm only what the user agrees to: a confirmed flag retires the older decision."""
+    record = context.find(Record, id, "id")[0]
+    if isinstance(record, Episode) and status == "open":
+        return _retry_summaries(context, record)
+    given = {"status": status, "priority": priority, "text": text.strip() and context.clean(text)}
+    values: dict[str, Any] = {name: value for name, value in given.items() if value}
+    if improve.strip():
+        values["improvements"] = [context.clean(improve)]
+    if not values and not reinforce and confirm is None:
+        raise InputError("Give status, priority, text, improve, reinforce or confirm. Nothing was changed.")
+    if values and not isinstance(record, Note):
+        raise InputError(
+            f"#{record.id} is a {record.kind}, and only a note has those. Use resolve_session for a session, "
+            "and log_decision with supersedes_id for a decision."
+        )
+    said = f"Updated {kind_of(record)} #{record.id}."
+    if not context.replayed(Amendment):
+        records: list[Record] = []
+        if confirm is not None:
+            records, said = _answer(context, record, confirm)
+        if values:
+            records.append(amend(context, record, values))
+        if records:
+            context.commit(*records)
+    if reinforce:
+        salience = context.lab.salience
+        salience.raise_by(REINFORCEMENT, [record])
+        salience.save()
+        context.note(
+            f"Its salience is {salience.of(record, lasting=is_lasting(record, context.memory)):.2f}."
+        )
+    return Done(context.message(said))
+
+
+@operation(tools="all", destructive=True)
+def memory_forget(context: Context, id: Id) -> Done:
+    """Erase a record of any kind for good, when it is wrong or the user asks. A failure that is merely
+    old should stay."""
+    return forget(context, id)
+
+
+def amend(context: Context, record: Record, values: dict[str, Any], private: bool = False) -> Amendment:
+    place = {"private": True} if private else context.place_beside(record)
+    return context.draft(Amendment, target_id=record.id, values=values, **place)
+
+
+def _retry_summaries(context: Context, episode: Episode) -> Done:
+    summaries = context.lab.episodes.summaries
+    if episode.id not in summaries.failed():
+        raise InputError(
+            f"No model summary of #{episode.id} has failed. memory_status lists those that have."
+        )
+    return Done(context.message(f"Queued {count(summaries.retry(), 'episode')} for the model again."))
+
+
+def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], str]:
+    flags = [
+        each for each in context.memory.open_flags() if record.id in (each.id, each.older_id, each.newer_id)
+    ]
+    if len(flags) > 1:
+        raise InputError(
+            f"#{record.id} has several flags. Answer one of {', '.join(f'#{each.id}' for each in flags)}."
+        )
+    if flags:
+        return _answer_flag(context, flags[0], yes)
+    if not isinstance(record, Note) or record.status != "suggested":
+        raise InputError(
+            f"#{record.id} is neither flagged nor suggested. memory_decisions lists what awaits an answer."
+        )
+    answered = amend(context, record, {"status": "confirmed" if yes else "dismissed"})
+    if not yes or record.note_kind != "decision":
+        return [answered], f"{'Confirmed' if yes else 'Dismissed'} #{record.id}."
+    # What hooks captured stays private, even as a decision; log_decision is the way to publish it.
+    decision = context.draft(
+        Decision,
+        decision=record.text,
+        rationale=f"Stated in a conversation on {record.at[:10]}",
+        component=record.components[0] if record.components else "",
+        origin=record.origin,
+        private=record.private,
+    )
+    return [decision, answered], f"Confirmed as decision #{decision.id}."
+
+
+def _answer_flag(context: Context, flag: Flag, yes: bool) -> tuple[list[Record], str]:
+    if not yes:
+        return [
+            amend(context, flag, {"status": "dismissed"})
+        ], f"#{flag.older_id} and #{flag.newer_id} both stand."
+    older, newer = (
+        context.find(Decision, number, "The decision")[0] for number in (flag.older_id, flag.newer_id)
+    )
+    retired = amend(context, older, {"superseded_by": newer.id}, newer.private)
+    return [retired], f"Decision #{older.id} is superseded by #{newer.id}."

@@ -1,0 +1,97 @@
+"""Sessions: the pieces of work that trials belong to."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from labbook.notebook.memory import Work
+from labbook.notebook.records import Session, Status
+from labbook.operations.arguments import CHOICE, Count, FilledText, Id, Text, about
+from labbook.operations.context import Context
+from labbook.operations.listing import Listed, clipped, marked, within_budget
+from labbook.operations.operation import Done, operation
+
+Private = Annotated[bool, about("Keep it out of the committed log")]
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    session_id: int
+    name: str
+    project: str
+    message: str
+
+
+@dataclass(frozen=True)
+class SessionSummary(Listed):
+    id: int
+    name: str
+    status: str
+    started_at: str
+    resolved_at: str | None
+    resolution: str | None
+    trial_count: int
+
+
+@operation(tools="core")
+def start_session(
+    context: Context,
+    name: Annotated[FilledText, about("The bug or goal, in a line")],
+    description: Text = "",
+    private: Private = False,
+) -> SessionStarted:
+    """Call when you take on a bug or feature. The trials that you log next are grouped under it."""
+    session = context.write(Session, name=name, description=description, private=private)
+    context.session_id = session.id
+    message = context.message(f"Session #{session.id} started.")
+    return SessionStarted(session.id, clipped(session.name), context.tree.root.name, message)
+
+
+@operation(tools="core")
+def resolve_session(
+    context: Context,
+    session_id: Id,
+    resolution: Annotated[Text, about("What solved it, or why it stopped")],
+    status: Annotated[Literal["resolved", "abandoned", "paused", "active"], CHOICE] = "resolved",
+) -> Done:
+    """Call when a session's work is done, given up or set aside; status "active" takes it up again.
+    Its failures keep warning."""
+    work = context.work(session_id)
+    shared = [each for each in work.trials if not each.private]
+    held = [work.session, *shared] if work.session else shared or work.trials
+    context.write(
+        Status, session_id=work.id, status=status, resolution=resolution, **context.place_beside(*held)
+    )
+    if status == "active":
+        context.session_id = work.id
+    return Done(context.message(f"Session #{work.id} marked as {status}."))
+
+
+@operation(tools="core", read_only=True)
+def list_sessions(
+    context: Context,
+    status: Annotated[Literal["active", "resolved", "abandoned", "paused", "all"], CHOICE] = "active",
+    offset: Count = 0,
+) -> list[SessionSummary]:
+    """List sessions, newest first, to find one to carry on with or to see how earlier work ended."""
+    works = [work for work in context.memory.sessions() if work.id and status in ("all", work.status)]
+    works = sorted(works, key=lambda work: (work.session or work.trials[0]).tick, reverse=True)[offset:]
+    kept = within_budget(map(_summary, works))
+    return marked(kept, len(works), lambda: f"pass offset={offset + len(kept)}")
+
+
+def is_private(work: Work | None) -> bool:
+    """Whatever is logged in a private session is private too."""
+    return bool(work and work.session and work.session.private)
+
+
+def _summary(work: Work) -> SessionSummary:
+    closed = work.change if work.status != "active" else None
+    return SessionSummary(
+        id=work.id,
+        name=clipped(work.name),
+        status=work.status,
+        started_at=work.started_at,
+        resolved_at=closed.at if closed else None,
+        resolution=clipped(closed.resolution) if closed else None,
+        trial_count=len(work.trials),
+    )

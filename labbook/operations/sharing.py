@@ -1,0 +1,104 @@
+"""Publishing by hand: what was learned on other branches, and the files after a conflict."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from labbook.base.git import git_text
+from labbook.base.settings import load_settings
+from labbook.errors import InputError, StoreError
+from labbook.notebook.log import BUDGET, render_log
+from labbook.notebook.memory import Memory
+from labbook.notebook.records import Decision, Record, Trial
+from labbook.notebook.text import count, decision_line, trial_line
+from labbook.operations.context import Context
+from labbook.operations.operation import Done, Prose, operation
+from labbook.store import shared
+from labbook.store.publish import awaited, lives
+
+_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Unshared:
+    branch: str
+    abandoned: bool  # the branch is gone, so no merge will ever bring these over
+    records: int
+    failures: int
+    samples: list[str]
+
+
+def unshared_records(context: Context) -> list[Record]:
+    """This clone's shareable records that neither this work tree nor the default branch has."""
+    lab, memory = context.lab, context.memory
+    public = (*context.tree.shared.contents.records.values(), *lab.visible.on_default_branch())
+    keys, present = {each.key for each in public}, {each.id for each in public}
+    found = []
+    for key, record in lab.journal.records.items():  # A record comes before its updates.
+        if key in keys or not record.kind or record.private or not lives(record, memory):
+            continue
+        # An update may quote a teammate's unmerged record, which is not this clone's to publish.
+        first = awaited(record, memory)
+        if not first or first in present:
+            found.append(record)
+            present.add(record.id)
+    return found
+
+
+@operation(read_only=True)
+def unshared(context: Context) -> list[Unshared]:
+    """What `share` would publish, by branch, abandoned branches first."""
+    by_branch: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in unshared_records(context):
+        by_branch[record.branch].append(record)
+    alive = git_text(context.tree.root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+    found = []
+    for branch, records in by_branch.items():
+        trials = sorted(
+            (each for each in records if isinstance(each, Trial)), key=lambda each: not each.failed
+        )
+        samples = [trial_line(each, context.memory, most=100) for each in trials[:_SAMPLES]]
+        decisions = [each for each in records if isinstance(each, Decision)][:_SAMPLES]
+        samples += [decision_line(each, context.memory, 100) for each in decisions]
+        abandoned = branch not in ("", context.tree.git.head().branch, *alive)
+        found.append(Unshared(branch, abandoned, len(records), sum(each.failed for each in trials), samples))
+    return sorted(found, key=lambda each: (not each.abandoned, each.branch))
+
+
+@operation()
+def share(context: Context, branches: list[str] | None = None) -> Done:
+    """Put what was learned on other branches into this work tree's shared files."""
+    if not load_settings(context.tree.root).share:
+        raise InputError("The settings say `share = false`. Remove that line to publish.")
+    records = unshared_records(context)
+    waiting = sorted({record.branch for record in records})
+    for branch in branches or ():
+        if branch not in waiting:
+            raise InputError(
+                f"Nothing from {branch!r} waits to be shared. Waiting: {', '.join(waiting) or 'nothing'}."
+            )
+    chosen = [record for record in records if branches is None or record.branch in branches]
+    if chosen and (reason := context.lab.publisher.publish(context.tree, context.memory, (), also=chosen)):
+        raise StoreError(
+            f"{reason.removesuffix(' The next write catches up.')} Run `labbook share` again afterwards."
+        )
+    return Done(
+        f"Added {count(len(chosen), 'record')} to {shared.RECORDS}. Commit it and the log to pass them on."
+    )
+
+
+@operation(read_only=True)
+def read_log(context: Context, everything: bool = False) -> Prose:
+    """The log of all that this clone can share. `everything` adds private records and lifts the budget."""
+    if everything:
+        return Prose(render_log(context.memory, 10_000 * BUDGET))
+    return Prose(render_log(Memory(each for each in context.memory.records.values() if not each.private)))
+
+
+@operation()
+def write_log(context: Context) -> Done:
+    """Write both shared files afresh, even in the middle of a merge, keeping both sides of a conflict."""
+    if reason := context.lab.publisher.publish(context.tree, context.memory, (), mend=True):
+        raise StoreError(reason)
+    if not load_settings(context.tree.root).share:
+        return Done("Wrote the log where git does not see it, as the settings say `share = false`.")
+    return Done(f"Wrote {shared.LOG} and {shared.RECORDS}.")

@@ -1,0 +1,133 @@
+"""Trials: one change each, with what came of it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from labbook.notebook.chain import chain
+from labbook.notebook.components import parse
+from labbook.notebook.memory import Work
+from labbook.notebook.records import Session, Trial
+from labbook.notebook.text import one_line
+from labbook.operations.arguments import (
+    CHOICE,
+    ComponentType,
+    FilledName,
+    FilledText,
+    Id,
+    Outcome,
+    Text,
+    about,
+)
+from labbook.operations.context import Context
+from labbook.operations.listing import Listed, clipped, marked, within_budget
+from labbook.operations.operation import operation
+from labbook.operations.sessions import Private, is_private
+
+
+@dataclass(frozen=True)
+class TrialLogged:
+    trial_id: int
+    session_id: int | None
+    message: str
+
+
+@dataclass(frozen=True)
+class ChainLink(Listed):
+    id: int
+    change_description: str
+    outcome: str
+    key_learning: str
+    error_summary: str
+    created_at: str
+    component: str
+    rationale: str
+    related_trial_id: int | None
+
+
+@operation(tools="core", always_load=True)
+def log_trial(
+    context: Context,
+    component: Annotated[FilledName, about("File path, path::symbol, module or endpoint")],
+    change_description: Annotated[FilledText, about("What you changed, with names and values")],
+    outcome: Annotated[Outcome, about("reverted: you undid it")],
+    session_id: Annotated[Id, about("Default: your latest session, else a new one")] = 0,
+    component_type: ComponentType = "file",
+    rationale: Annotated[Text, about("Why you expected it to work")] = "",
+    error_summary: Annotated[Text, about("The error, in a line")] = "",
+    key_learning: Annotated[Text, about("What the next attempt should know")] = "",
+    related_trial_id: Annotated[Id, about("The trial that led to this one")] = 0,
+    private: Private = False,
+) -> TrialLogged:
+    """Call after each change that you tested, above all when it failed or you undid it. What is not
+    logged is lost at the next compaction, and gets tried again."""
+    trial = context.replayed(Trial)
+    if trial is None:
+        work = context.work(session_id) if session_id else _active_work(context, context.session_id)
+        if related_trial_id:
+            related_trial_id = context.find(Trial, related_trial_id, "related_trial_id")[0].id
+        name = context.component(component)
+        private = private or is_private(work)
+        # A session named after a private trial would give it away, so such a trial goes without.
+        opened = [] if work or private else [context.draft(Session, name=f"Work on {one_line(name, 100)}")]
+        source = context.tree.source(parse(name).path)
+        evidence, attempt = context.lab.capture.evidence(context, name, change_description, outcome)
+        trial = context.draft(
+            Trial,
+            session_id=work.id if work else opened[0].id if opened else 0,
+            component=name,
+            component_type=component_type,
+            change_description=change_description,
+            outcome=outcome,
+            rationale=rationale,
+            error_summary=error_summary,
+            key_learning=key_learning,
+            related_trial_id=related_trial_id,
+            commit=context.tree.git.head().commit[:12],
+            file_hash=source.sha256[:16] if source else "",
+            file_sketch=source.sketch if source and outcome != "success" else "",
+            private=private,
+            **evidence,
+        )
+        context.commit(*opened, trial)
+        context.lab.capture.logged(context.tree, trial, attempt)
+        if work and work.status != "active":
+            context.note(f"Session #{work.id} is {work.status}; resolve_session can make it active again.")
+    if _active_work(context, trial.session_id):
+        context.session_id = trial.session_id
+    message = context.message(f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}")
+    return TrialLogged(trial.id, trial.session_id or None, message)
+
+
+@operation(tools="core", read_only=True)
+def get_trial_chain(
+    context: Context,
+    trial_id: Id,
+    direction: Annotated[Literal["forward", "backward", "both"], CHOICE] = "both",
+) -> list[ChainLink]:
+    """Read a trial in full, with the trials that led to it and followed from it, oldest first."""
+    memory = context.memory
+    start = [trial.key for trial in context.find(Trial, trial_id, "trial_id")]
+    keys = chain(start, context.lab.graph.read(memory, lambda graph: graph.edges("LED_TO")), direction)
+    trials = [trial for key in keys if isinstance(trial := memory.records[key], Trial)]
+    nearest = zip(trials, within_budget(map(_link, trials)), strict=False)
+    kept = [link for _, link in sorted(nearest, key=lambda pair: pair[0].tick)]
+    return marked(kept, len(trials), lambda: f"ask for #{kept[0].id} backward or #{kept[-1].id} forward")
+
+
+def _active_work(context: Context, session_id: int) -> Work | None:
+    work = context.memory.works.get(session_id) if session_id else None
+    return work if work and work.status == "active" else None
+
+
+def _link(trial: Trial) -> ChainLink:
+    return ChainLink(
+        id=trial.id,
+        change_description=clipped(trial.change_description),
+        outcome=trial.outcome,
+        key_learning=clipped(trial.key_learning),
+        error_summary=clipped(trial.error_summary),
+        created_at=trial.at,
+        component=trial.component,
+        rationale=clipped(trial.rationale),
+        related_trial_id=trial.related_trial_id or None,
+    )

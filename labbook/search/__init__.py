@@ -1,0 +1,1 @@
+"""Finds records by their meaning and their words."""

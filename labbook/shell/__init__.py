@@ -1,0 +1,1 @@
+"""Reads a command line and its output. Standard library only."""

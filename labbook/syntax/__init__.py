@@ -1,0 +1,1 @@
+"""Languages and their definitions. Only this package imports tree-sitter."""

@@ -1,0 +1,1 @@
+"""The embedding model, and the LanceDB tables that keep its vectors."""
