@@ -31,10 +31,12 @@ class Settings:
     summary_daily_calls: int = 50
     summary_seconds: float = 60.0
     problems: tuple[str, ...] = ()
+    user_problems: tuple[str, ...] = ()  # those of `problems` that are in the user's own file
     unreadable: bool = False  # a file may say `share = false`, so nothing is published
 
 
-_FIELDS = {each.name: each for each in fields(Settings) if each.name not in ("problems", "unreadable")}
+_FINDINGS = ("problems", "user_problems", "unreadable")
+_FIELDS = {each.name: each for each in fields(Settings) if each.name not in _FINDINGS}
 _KINDS = {bool: "true or false", str: "text in quotes", float: "a number", int: "a whole number"}
 
 
@@ -52,8 +54,9 @@ def load_settings(root: Path) -> Settings:
 @lru_cache(maxsize=16)
 def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: Signature) -> Settings:
     values: dict[str, Any] = {}
-    problems: list[str] = []
-    for path, seen in ((user, user_seen), (repository, repository_seen)):
+    of_user: list[str] = []
+    of_repository: list[str] = []
+    for path, seen, problems in ((user, user_seen, of_user), (repository, repository_seen, of_repository)):
         data = read_plain(path, 1 << 20) if seen else b""
         try:
             if data is None:
@@ -74,7 +77,7 @@ def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: S
             # A repository may switch sharing or capture off, but not back on against the user's word.
             elif not (value is True and values.get(name) is False):
                 values[name] = value
-    return Settings(**values, problems=tuple(problems))
+    return Settings(**values, problems=(*of_user, *of_repository), user_problems=tuple(of_user))
 
 
 def _problem(name: str, value: object, in_repository: bool) -> str:
