@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from typing import Any
 
 import click
@@ -92,20 +91,15 @@ def _for_a_person(answer: str) -> str:
 
 
 def _staged_diff() -> str:
-    # Run here and not in the service: in a pre-commit hook, only this environment names the right index.
-    plain = (
-        "--no-color",
-        "--no-ext-diff",
-        "--no-textconv",
-        "--no-renames",
-        "--src-prefix=a/",
-        "--dst-prefix=b/",
-    )
-    command = ["git", "-c", "core.quotePath=false", "diff", "--cached", "-U3", "--diff-filter=AM", *plain]
+    """Runs here and not in the service: in a pre-commit hook, only this environment names the right index."""
+    from labbook.base.git import git_result
+
     found = project()
     if not found.git_dir:
         raise InputError(f"{found.root} is not a git repository, so nothing is staged.")
-    done = subprocess.run([*command, "--", ":!.claude"], cwd=found.root, capture_output=True, check=False)
+    diff = ("-c", "core.quotePath=false", "diff", "--cached", "-U3", "--diff-filter=AM", "--no-renames")
+    plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+    done = git_result(found.root, *diff, *plain, "--", ":!.claude", timeout=600, as_hook=True)
     if done.returncode:
         raise InputError(f"git diff failed: {os.fsdecode(done.stderr).strip()}")
     return done.stdout.decode("utf-8", "replace")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
+
+from labbook.base.git import run_git
 
 _LARGEST_FILE = 1 << 20
 
@@ -51,9 +52,11 @@ def read_rules(file: str, strip: int = 0, prefix: str = "") -> Rules:
 def outer_files(root: Path) -> list[tuple[str, str]]:
     """The rule files outside `root` that apply to it, weakest first, each with root's path from there."""
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    user = _git(root, "config", "--path", "core.excludesFile") or [os.path.join(config, "git", "ignore")]
-    inside = _git(root, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
-    mine = os.path.realpath(root / user[0])  # Dotfiles are often links, whose own stamp never changes.
+    user = _git_lines(root, "config", "--path", "core.excludesFile") or [
+        os.path.join(config, "git", "ignore")
+    ]
+    inside = _git_lines(root, "rev-parse", "--show-prefix", "--git-path", "info/exclude")
+    mine = os.path.realpath(root / user[0])  # Dotfiles are often links, and a link's own mtime never changes.
     if len(inside) != 2:
         return [(mine, "")]
     prefix, exclude = inside
@@ -61,7 +64,7 @@ def outer_files(root: Path) -> list[tuple[str, str]]:
     folders = prefix.split("/")[:-1]
     for up in range(min(len(folders), len(root.parents)), 0, -1):
         files.append((str(root.parents[up - 1] / ".gitignore"), "/".join(folders[-up:]) + "/"))
-    # Whoever names an ignored folder as the project wants it searched.
+    # Rules that ignore the root itself are dropped: the user chose that folder as the project.
     return [(file, path) for file, path in files if not (path and is_ignored(read_rules(file), path))]
 
 
@@ -74,16 +77,5 @@ def _is_valid(line: str) -> bool:
     return True
 
 
-def _git(root: Path, *arguments: str) -> list[str]:
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return []
-    return os.fsdecode(done.stdout).splitlines()
+def _git_lines(root: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(run_git(root, *arguments, timeout=10)).splitlines()

@@ -26,7 +26,7 @@ TITLES = {
     "gemini": "Gemini",
     "claude-desktop": "Claude Desktop",
 }
-# These have one file for all projects, so an entry names its project.
+# These clients have one file for all projects, so an entry names its project.
 GLOBAL = ("windsurf", "claude-desktop")
 # Each event's matcher, and its timeout in seconds.
 HOOKS = {
@@ -155,7 +155,7 @@ def own_hooks(groups: Any) -> list[list[str]]:
 
 
 def can_start(words: list[str]) -> bool:
-    # A variable is the client's to expand.
+    # Only the client can expand a variable, so such a command is assumed to start.
     return "$" in words[0] or ("\0" not in words[0] and bool(shutil.which(os.path.expanduser(words[0]))))
 
 
@@ -168,7 +168,7 @@ def _program(word: str) -> str:
 
 
 def _own_arguments(words: list[str]) -> list[str] | None:
-    """What labbook is given, or None if these words do not start it."""
+    """The arguments given to labbook, or None if these words do not start it."""
     if words and _program(words[0]).startswith(("python", "uv", "pipx", "poetry", "env")):
         words = words[1:]
         starts = [at for at, word in enumerate(words) if word.partition("@")[0] in (NAME, f"{NAME}-mcp")]

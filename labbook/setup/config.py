@@ -31,19 +31,23 @@ class Change:
     private: bool = False
 
 
-def refusal(path: Path, reason: str) -> InputError:
-    return InputError(f"{path} {reason}. Nothing was changed. Put that right, then run the command again.")
+class Refusal(InputError):
+    """A file that cannot be edited. `cause` says why, without the advice."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        self.cause = f"{path} {reason}."
+        super().__init__(f"{self.cause} Nothing was changed. Put that right, then run the command again.")
 
 
 def read(path: Path) -> bytes | None:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
-            raise refusal(path, "is not a regular file")
+            raise Refusal(path, "is not a regular file")
         return path.read_bytes()
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise refusal(path, f"cannot be read ({error.strerror})") from None
+        raise Refusal(path, f"cannot be read ({error.strerror})") from None
 
 
 class Config:
@@ -60,10 +64,13 @@ class Config:
                 self._text = "{}\n"
             self.data: Any = self._parse(comments)
             self._original = self._parse(comments)
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise Refusal(path, f"is not UTF-8 (line {line}), which its client expects") from None
         except (ValueError, TOMLKitError, RecursionError) as error:
-            raise refusal(path, f"is not valid {'TOML' if self._toml else 'JSON'} ({error})") from None
+            raise Refusal(path, f"is not valid {'TOML' if self._toml else 'JSON'} ({error})") from None
         if not isinstance(self.data, dict):
-            raise refusal(path, "does not hold a JSON object")
+            raise Refusal(path, "does not hold a JSON object")
 
     def _parse(self, comments: bool) -> Any:
         return tomlkit.parse(self._text) if self._toml else jsontext.loads(self._text, comments=comments)
@@ -86,7 +93,7 @@ class Config:
             value = value[key]
             if not isinstance(value, wanted):
                 shape = "a list" if wanted is list else "an object"
-                raise refusal(self.path, f"has a `{'.'.join(keys[:depth])}` that is not {shape}")
+                raise Refusal(self.path, f"has a `{'.'.join(keys[:depth])}` that is not {shape}")
         return value
 
     def rendered(self) -> bytes | None:
@@ -96,7 +103,7 @@ class Config:
             text = self._toml_text() if self._toml else jsontext.patched(self._text, self.data)
             return (self._mark + text).encode()
         except (ValueError, TOMLKitError) as error:
-            raise refusal(self.path, f"cannot be edited safely ({error})") from None
+            raise Refusal(self.path, f"cannot be edited safely ({error})") from None
 
     def _toml_text(self) -> str:
         text = tomlkit.dumps(self.data)
@@ -117,7 +124,7 @@ def apply(changes: Sequence[Change]) -> None:
         if read(change.path) != change.before:
             raise InputError(f"{change.path} has just changed. Nothing was changed; run the command again.")
         if change.before is not None and not os.access(change.path, os.W_OK):
-            raise refusal(change.path, "is read-only")
+            raise Refusal(change.path, "is read-only")
     done: list[Change] = []
     for change in changes:
         try:
@@ -126,7 +133,7 @@ def apply(changes: Sequence[Change]) -> None:
             for each in reversed(done):
                 with suppress(OSError):
                     _put(each, each.before)
-            raise refusal(change.path, f"cannot be written ({error.strerror})") from None
+            raise Refusal(change.path, f"cannot be written ({error.strerror})") from None
         done.append(change)
 
 

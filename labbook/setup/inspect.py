@@ -5,9 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from labbook.base.project import Project
-from labbook.errors import InputError
 from labbook.setup import clients
-from labbook.setup.config import Config
+from labbook.setup.config import Config, Refusal
 
 
 def client_findings(project: Project) -> list[dict[str, str]]:
@@ -18,17 +17,17 @@ def client_findings(project: Project) -> list[dict[str, str]]:
         if path not in configs:
             try:
                 configs[path] = Config(path, comments=comments)
-            except InputError as error:
+            except Refusal as error:
                 configs[path] = None
-                cause = str(error).partition(" Nothing was changed")[0]
-                findings.append(_finding("warning", "client", cause, "Repair it, then run `labbook init`."))
+                remedy = "Repair it, then run `labbook init`."
+                findings.append(_finding("warning", "client", error.cause, remedy))
         return config.get(keys) if (config := configs[path]) else None
 
     working, stale = [], []
     for client, title in clients.TITLES.items():
         commands = []
         for place in clients.places(client, project):
-            # .mcp.json is no sign that someone uses VS Code.
+            # Claude Code reads .mcp.json too, so that file does not show that VS Code is used.
             if client == "vscode" and place.path.name == ".mcp.json":
                 continue
             servers = value(place.path, *place.keys, comments=place.comments)

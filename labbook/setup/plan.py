@@ -11,17 +11,17 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from labbook.base.git import git_result
 from labbook.base.project import Project
-from labbook.errors import InputError
+from labbook.errors import InputError, StoreError
 from labbook.setup import clients
 from labbook.setup.clients import NAME, Place
-from labbook.setup.config import Change, Config, read, refusal
+from labbook.setup.config import Change, Config, Refusal, read
 
 _MARK = b"# Added by labbook init: it holds paths of this machine."
 _ALLOW = ("permissions", "allow")
@@ -74,14 +74,14 @@ class Plan:
             found.append(Change(path, config.before, after, private=self._in_tree(path) is None))
         receipt = {path: kept for path, kept in self._receipt.items() if path not in self._leaving}
         content = json.dumps(receipt).encode() if receipt else None
-        # The exclusion comes first, so that no moment exists at which `git add` would take the files.
+        # The exclusion comes first, so that `git add` can never pick up the new files.
         found = [*self._exclusions(), Change(self._receipt_path, read(self._receipt_path), content), *found]
         return [change for change in found if change.before != change.after]
 
     def exposed(self) -> list[str]:
         """The files that git would add all the same, since a .gitignore outranks the exclusion."""
         paths = [path for path in self._configs if (at := self._in_tree(path)) and self._excluded.get(at[1])]
-        return [str(path) for path in paths if self._git(path, "check-ignore", "-q") == 1]
+        return [str(path) for path in paths if self._git_status(path, "check-ignore", "-q") == 1]
 
     def _add_server(self, client: str) -> str:
         place, *others = clients.places(client, self._project)
@@ -116,7 +116,7 @@ class Plan:
         if taken is None:
             return NAME
         if client not in clients.GLOBAL and not clients.server_words(taken):
-            raise refusal(
+            raise Refusal(
                 place.path, f"has another server named `{NAME}`, which has to be removed or renamed"
             )
         folder = re.sub(r"[^A-Za-z0-9]+", "-", os.path.basename(self._project.root)).strip("-")[:16]
@@ -172,7 +172,7 @@ class Plan:
         return self._configs[real]
 
     def _peek(self, path: Path) -> Config | None:
-        """A file that is only consulted, so that its being broken stops nothing."""
+        """Reads a file that will not be changed. None if it is broken, which need not stop the plan."""
         with suppress(InputError):
             return self._configs.get(Path(os.path.realpath(path))) or Config(path)
         return None
@@ -214,18 +214,17 @@ class Plan:
         root = max(roots, key=len, default=None)
         return (root, path.relative_to(root).as_posix()) if root else None
 
-    def _git(self, path: Path, *arguments: str) -> int | None:
+    def _git_status(self, path: Path, *arguments: str) -> int | None:
         if not self._project.common_dir or not (at := self._in_tree(path)):
             return None
         try:
-            command = ["git", *arguments, "--", at[1]]
-            return subprocess.run(command, cwd=at[0], capture_output=True, timeout=30).returncode
-        except (OSError, subprocess.TimeoutExpired):
+            return git_result(at[0], *arguments, "--", at[1], timeout=30).returncode
+        except StoreError:
             return None
 
     def _keep_out_of_commits(self, config: Config) -> bool:
         """Excludes the file, or returns True if git tracks it, so that its entries have to be portable."""
-        if self._git(config.path, "ls-files", "--error-unmatch") == 0:
+        if self._git_status(config.path, "ls-files", "--error-unmatch") == 0:
             absent = "" if shutil.which(NAME) else " It is not on yours: run `uv tool update-shell`."
             self.notes.append(f"git tracks {config.path}, so its entries look for labbook on PATH.{absent}")
             return True

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from labbook.base.git import git_result
 from labbook.errors import StoreError
 
 _SECONDS = 600
@@ -18,7 +17,7 @@ _HASH = re.compile(r"[0-9a-f]{40,64}")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Commit:
-    position: int  # after all of its parents
+    position: int  # in the history, where each commit comes after its parents
     hash: str
     parents: Sequence[str]
     time: int
@@ -32,7 +31,7 @@ class Touched:
 
 
 class History:
-    """A merge's change is what it brought to its first parent."""
+    """The commits that `tips` lead to. A merge is compared with its first parent."""
 
     def __init__(self, root: str, tips: Sequence[str]) -> None:
         self._root, self._tips = root, tips
@@ -74,7 +73,7 @@ class History:
         return found
 
     def changed_lines(self, commits: Iterable[Commit]) -> dict[tuple[str, str], int]:
-        """By commit and path. Empty in a partial clone."""
+        """How many lines changed, by commit and path. Empty in a partial clone."""
         try:
             output = self._text(*_DIFF, "-z", "--numstat", "-M", feed=_pairs(commits))
         except StoreError:
@@ -112,16 +111,7 @@ class History:
 
     def _run(self, *arguments: str, feed: bytes = b"") -> bytes:
         """Unlike `run_git` this reports a failure, which would otherwise read as "no reverts"."""
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
-        # A partial clone must not fetch what it lacks. Flushing after each commit doubles the time.
-        environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_FLUSH": "0"}
-        command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", self._root, *arguments]
-        try:
-            done = subprocess.run(command, input=feed, capture_output=True, env=environment, timeout=_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise StoreError(f"git {arguments[0]} took over {_SECONDS} s. Run `git gc` and retry.") from None
-        except OSError as error:
-            raise StoreError(f"Cannot run git: {error.strerror}. Install it and retry.") from error
+        done = git_result(self._root, *arguments, feed=feed, timeout=_SECONDS)
         if done.returncode:
             said = " ".join(done.stderr.decode("utf-8", "replace").split())
             raise StoreError(f"git cannot read the history ({said:.300}). `git fsck` may say more.")
