@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -13,11 +12,11 @@ from contextlib import suppress
 
 import click
 
+from labbook.base.test_files import is_test_file
 from labbook.cli.common import call, complete_path, from_here
 from labbook.cli.write import private_option, session_option
 
 _OUTPUT_KEPT = 200_000
-_TEST_FILE = re.compile(r"(?i:(?<![a-z])(conftest|tests?|specs?)(?![a-z]))|[a-z]Tests?\b")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -41,30 +40,26 @@ def run(
     command: tuple[str, ...],
 ) -> None:
     """Run a command, and log a trial with its outcome, error and edit. Exits as the command does."""
-    from labbook.shell.outcomes import read_run
+    from labbook.shell.outcomes import read_chosen_check
 
     # The command may take an hour, so what would keep its trial from being logged is refused first.
     if not message.strip():
         raise click.UsageError("--message is empty; say what you changed.")
     underway = call("underway", session_id=session_id)
-    changed = sorted(underway["changed_files"], key=lambda path: bool(_TEST_FILE.search(path)))
+    changed = sorted(underway["changed_files"], key=is_test_file)
     if not component and not changed:
         raise click.UsageError("No file has uncommitted changes. Name what you changed with --component.")
     code, output = _execute(command)
-    found = read_run(shlex.join(command), output, code)
-    # Interrupted, timed out or never started: that says nothing about the change.
-    if code in (124, 126, 127, 130, 137, 143) or (code and found and found.outcome == "unknown"):
+    outcome, error = read_chosen_check(shlex.join(command), output, code)
+    if outcome == "unknown":
         click.echo("The command gave no verdict on the change, so no trial was logged.", err=True)
         raise SystemExit(code)
-    failed = bool(code) or bool(found and found.outcome == "failed")
-    last_line = next((line.strip() for line in reversed(output.splitlines()) if line.strip()), "")
-    error = (found and found.error) or f"Exit status {code}: {last_line[:2000]}".removesuffix(": ")
     logged = call(
         "log_trial",
         component=from_here(component) if component else changed[0],
         change_description=message,
-        outcome="failure" if failed else "success",
-        error_summary=error if failed else "",
+        outcome="failure" if outcome == "failed" else "success",
+        error_summary=error,
         key_learning=lesson,
         session_id=underway["session_id"],
         private=private,

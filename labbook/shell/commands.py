@@ -23,7 +23,7 @@ def _set(names: str) -> frozenset[str]:
 
 _KEYWORDS = _set("if then elif else do while until ! {")
 _NOT_PROGRAMS = _set("fi done esac } for case select function [ [[")
-# What runs another program, with those of its options that take a value.
+# Programs that start another program, each with its options that take a value.
 _LAUNCHERS = {
     "env": "-u -C",
     "time": "-f -o",
@@ -201,7 +201,7 @@ def runner(step: Step) -> str | None:
             operands = operands[2:]
         if operands[:1] in (["run"], ["run-script"]):
             operands = operands[1:]
-        elif first == "ci":  # It installs.
+        elif first == "ci":  # `npm ci` installs packages.
             return None
         script = "test" if operands[:1] == ["t"] else "".join(operands[:1])
         return f"{name} {script}" if _names_a_check(script) else None
@@ -258,7 +258,7 @@ def _expand(raw: list[str], joint: str, depth: int) -> list[Step]:
     while start < len(raw) and raw[start] in _KEYWORDS:
         start += 1
     if not {"if", "elif", "while", "until", "!"}.isdisjoint(raw[:start]):
-        joint = "||"  # Like a test before `||`, its status is used up.
+        joint = "||"  # Its status does not reach the end of the line, as before `||`.
     words = _launched([_unquote(word) for word in raw[start:]])
     if not words:
         return []
@@ -269,7 +269,7 @@ def _expand(raw: list[str], joint: str, depth: int) -> list[Step]:
                 if inner:
                     inner[-1].joint = joint
                 return inner
-    # Assignments are left out: they are where a token is passed.
+    # Assignments are left out of the text, since they often hold secrets.
     return [Step(words, " ".join(word for word in raw[start:] if not _is_setting(word, words)), joint)]
 
 

@@ -10,12 +10,12 @@ import re
 
 from labbook.shell.commands import Step, programs, runner, steps
 
-__all__ = ["Run", "programs", "read_run"]
+__all__ = ["Run", "programs", "read_chosen_check", "read_run"]
 
 _LONGEST_ERROR = 300
 # Not found, not executable, timed out, interrupted or killed. A crash (134, 139) is a real failure.
 _NO_VERDICT = (124, 126, 127, 130, 137, 141, 143)
-# These either succeed or complain under their own name.
+# These programs name themselves when they fail, so their failure is not taken for a check's.
 _QUIET = (
     *("cd", "pushd", "popd", "echo", "printf", "export", "set", "source", ".", "true", "sleep"),
     *("sed", "cat", "cp", "mv", "rm", "mkdir", "touch", "chmod", "tee", "tail", "head"),
@@ -99,8 +99,21 @@ def read_run(command: str, output: str, exit_code: int | None) -> Run | None:
     return Run(names, " && ".join(dict.fromkeys(line[index].text for index in checks)), outcome, error)
 
 
+def read_chosen_check(command: str, output: str, exit_code: int) -> tuple[str, str]:
+    """The outcome and the error of a command that the user chose as the check, known to us or not."""
+    run = read_run(command, output, exit_code)
+    if exit_code in _NO_VERDICT or (exit_code and run and run.outcome == "unknown"):
+        return "unknown", ""
+    if run and run.outcome == "failed":
+        return "failed", run.error
+    if not exit_code:
+        return "passed", ""
+    last_line = next((line.strip() for line in reversed(output.splitlines()) if line.strip()), "")
+    return "failed", f"Exit status {exit_code}: {last_line[:2000]}".removesuffix(": ")
+
+
 def _judge(line: list[Step], checks: dict[int, str], output: str, exit_code: int) -> tuple[str, str]:
-    from labbook.capture import reports  # Most commands are no checks, and need not load it.
+    from labbook.shell import reports  # Loaded late, since most commands are not checks.
 
     text = reports.tidy(output)
     status = _status(line, list(checks), text, exit_code)
@@ -128,10 +141,14 @@ def _judge(line: list[Step], checks: dict[int, str], output: str, exit_code: int
     stopped = reports.first(text, "*** [", r"g?make(?:\[\d+\])?: \*\*\* \[.*")
     if status or stopped:
         return "failed", reports.telling_line(text) or stopped or f"exit status {status}"
-    return reports.PASSED if len(verdicts) >= len(checks) and _whole(line, checks) else reports.UNKNOWN
+    return (
+        reports.PASSED
+        if len(verdicts) >= len(checks) and _report_covers_run(line, checks)
+        else reports.UNKNOWN
+    )
 
 
-def _whole(line: list[Step], checks: dict[int, str]) -> bool:
+def _report_covers_run(line: list[Step], checks: dict[int, str]) -> bool:
     """Whether a report of success covers the run. Some tools print one for each package."""
     for index, name in checks.items():
         if name in ("pytest", "unittest", "jest", "vitest", "mypy"):

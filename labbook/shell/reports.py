@@ -1,7 +1,7 @@
 """Reads what test runners, compilers and type checkers print.
 
-A reader gives `(outcome, error)`, or None when the text holds no verdict of its tool. Each pattern stands
-behind a plain substring test, so that the hook compiles only the few that can match.
+A reader gives `(outcome, error)`, or None when the text holds no verdict of its tool. Each pattern is
+tried only after a plain substring test, so that the hook compiles only the few that can match.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ UNKNOWN: Verdict = ("unknown", "")
 
 
 def tidy(output: str) -> str:
-    """Drops colours and indentation, and bounds the text and each line, which bounds every search."""
+    """Drops colours and indentation, and shortens the text and its lines so that searches stay quick."""
     if len(output) > 80_000:
         output = f"{output[:30_000]}\n{output[-50_000:]}"
     if "\x1b" in output:

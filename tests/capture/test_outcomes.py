@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from labbook.shell.outcomes import programs, read_run
+from labbook.shell.outcomes import programs, read_chosen_check, read_run
 
 OUTPUTS = Path(__file__).with_name("outputs")
 ERRORS = {
@@ -144,3 +144,18 @@ def test_nothing_heavy_is_imported():
         [sys.executable, "-S", "-c", code], cwd=root, text=True, timeout=60
     ).split()
     assert {"dataclasses", "typing", "shlex", "pathlib"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "status", "expected"),
+    [
+        ("./probe", "fine\n", 0, ("passed", "")),
+        ("./probe", "starting\nno answer\n\n", 3, ("failed", "Exit status 3: no answer")),
+        ("./probe", "", 139, ("failed", "Exit status 139")),
+        *(("./probe", "", status, ("unknown", "")) for status in (124, 126, 127, 130, 137, 141, 143)),
+        ("pytest", "no tests ran in 0.01s\n", 5, ("unknown", "")),
+        ("make test", "", 2, ("failed", "exit status 2")),
+    ],
+)
+def test_any_command_that_the_user_chose_has_an_outcome(command, output, status, expected):
+    assert read_chosen_check(command, output, status) == expected

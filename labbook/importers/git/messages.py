@@ -66,7 +66,7 @@ def read_claim(subject: str, body: str) -> Claim | None:
     if not (undoes or hashes or requests):
         return None
     reason = " ".join(filter(None, (remark.strip(" ,:;.-"), _reason(body) if undoes or hashes else "")))
-    # In `Revert "fast" mode to opt-in`, or a feature called undo, the quote is no subject.
+    # In `Revert "fast" mode to opt-in`, or a feature called undo, the quoted words are not a commit's subject.
     sure = bool(quoted and (hashes or requests or bare(subject) == f'Revert "{title}"'))
     return Claim(hashes, requests, title, sure, bool(undoes), reason)
 
@@ -79,7 +79,7 @@ def restored_title(subject: str) -> str:
 
 
 def bare(subject: str) -> str:
-    """Without the numbers that a squash merge appends."""
+    """A subject without the pull request numbers that a squash merge appends."""
     return _NUMBERS.sub("", subject).strip()
 
 

@@ -8,14 +8,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from labbook.base.test_files import is_test_file
 from labbook.importers.git import messages
 from labbook.importers.git.history import Commit, History, Touched
 from labbook.importers.git.messages import Claim
 
 _OUR_FILES = ".claude/experiment_log"
-_ASIDE = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|docs?|vendor|dist|fixtures|testdata)/|(?:^|/)(?:test_|change(?:log|s))"
-    r"|[._-](?:test|spec|lock|min)\.|\.(?:md|rst|txt|lock|sum|snap)$",
+# Like tests, these files are rarely the point of a commit.
+_INCIDENTAL = re.compile(
+    r"(?:^|/)(?:docs?|vendor|dist)/|(?:^|/)change(?:log|s)|[._-](?:lock|min)\.|\.(?:md|rst|txt|lock|sum|snap)$",
     re.I,
 )
 # A change that comes back under another subject is looked for among this many commits to the same files.
@@ -39,7 +40,7 @@ class Change:
     title: str
     rationale: str = ""
     files: list[str] = field(default_factory=list)  # under today's names, the main one first
-    turns: list[Turn] = field(default_factory=list)  # a revert, then re-lands and reverts by turns
+    turns: list[Turn] = field(default_factory=list)  # reverts and re-lands, alternating
 
     def turn(self, turn: Turn) -> None:
         if not self.turns or self.turns[-1].reverted != turn.reverted:
@@ -59,13 +60,13 @@ def find_reverts(root: str, tips: Sequence[str]) -> Reverts:
     bodies = history.bodies_matching(messages.HINT)
     index = _Index(commits)
     claims: dict[Commit, tuple[Claim, list[Commit]]] = {}
-    buttons = {each.parents[1]: each.subject for each in commits if len(each.parents) > 1}
+    merge_subjects = {each.parents[1]: each.subject for each in commits if len(each.parents) > 1}
     reverts: dict[str, Commit] = {}  # by their own hash, and by that of the merge that brought them
     for commit in commits:
         claim = messages.read_claim(commit.subject, bodies[commit.hash]) if commit.hash in bodies else None
         # A merge only repeats what the commits that it brings have said.
         if claim and (claim.in_subject or len(commit.parents) < 2):
-            claim.requests.extend(messages.reverted_request(buttons.get(commit.hash, "")))
+            claim.requests.extend(messages.reverted_request(merge_subjects.get(commit.hash, "")))
             claims[commit] = claim, [reverts.get(each.hash, each) for each in index.targets(commit, claim)]
             reverts[commit.hash] = commit
         elif len(commit.parents) > 1 and commit.hash in bodies and commit.parents[1] in reverts:
@@ -98,7 +99,7 @@ class _Index:
                 self._named["title", messages.bare(commit.subject)].append(commit)
 
     def targets(self, revert: Commit, claim: Claim) -> list[Commit]:
-        """A rebase or a squash leaves a message's hash behind, so the number and the title are tried too."""
+        """The commits that a revert undoes. A rebase changes hashes, so numbers and titles are tried too."""
         by_hash = [
             each
             for name in claim.hashes
@@ -116,7 +117,7 @@ class _Index:
 def _worth_comparing(
     commits: Sequence[Commit], claims: dict[Commit, tuple[Claim, list[Commit]]], touched: dict[str, Touched]
 ) -> list[Commit]:
-    """Reverted commits and their possible re-lands. The patches of a whole history would take minutes."""
+    """Reverted commits and their possible re-lands. Diffing the whole history would take minutes."""
     alike: defaultdict[object, list[Commit]] = defaultdict(list)
 
     def keys(commit: Commit) -> tuple[object, ...]:
@@ -141,7 +142,7 @@ def _replay(
     commits: Sequence[Commit], claims: dict[Commit, tuple[Claim, list[Commit]]], patches: dict[str, str]
 ) -> tuple[list[Change], int]:
     changes: dict[str, Change] = {}
-    did: defaultdict[Commit, dict[Change, bool]] = defaultdict(dict)  # True where the commit reverted it
+    effects_of: defaultdict[Commit, dict[Change, bool]] = defaultdict(dict)  # True if reverted
     by_patch: dict[str, Change] = {}
     by_title: dict[str, Change] = {}
     unclear = 0
@@ -149,7 +150,7 @@ def _replay(
         claim, targets = claims.get(commit, (None, []))
         effects: dict[Change, bool] = {}
         for target in targets:
-            undone = did.get(target) or {
+            undone = effects_of.get(target) or {
                 changes.setdefault(target.hash, Change(target.hash, target, target.subject)): False
             }
             effects |= {change: not reverted for change, reverted in undone.items()}
@@ -157,14 +158,14 @@ def _replay(
             title = messages.restored_title(commit.subject)
             if again := by_patch.get(patches.get(commit.hash, "")) or by_title.get(title):
                 effects[again] = False
-            elif claim and _stands_alone(claim):
+            elif claim and _describes_its_target(claim):
                 name = next((each for each in claim.hashes if len(each) >= 40), commit.hash)
                 effects[changes.setdefault(name, Change(name, None, claim.title))] = True
             elif claim:
                 unclear += 1
         for change, reverted in effects.items():
             change.turn(Turn(commit, reverted, claim.reason if claim else ""))
-            did[commit][change] = reverted
+            effects_of[commit][change] = reverted
             if title := messages.bare(change.title):
                 by_title[title] = change
             if change.hash in patches:
@@ -172,7 +173,7 @@ def _replay(
     return list(changes.values()), unclear
 
 
-def _stands_alone(claim: Claim) -> bool:
+def _describes_its_target(claim: Claim) -> bool:
     """Whether the revert's own title and files can stand in for a commit that is not in the history."""
     return claim.quoted and messages.read_claim(claim.title, "") is None
 
@@ -194,7 +195,8 @@ def _describe(
     for change, source in zip(changes, sources, strict=True):
         paths = touched.get(source.hash, Touched()).paths
         ranked = sorted(
-            (bool(_ASIDE.search(path)), -lines.get((source.hash, path), 0), path) for path in paths
+            (is_test_file(path) or bool(_INCIDENTAL.search(path)), -lines.get((source.hash, path), 0), path)
+            for path in paths
         )
         change.files = list(dict.fromkeys(_latest_name(path, source.position, moves) for *_, path in ranked))
         body = bodies.get(change.hash, "").strip()
