@@ -89,7 +89,7 @@ _ROW = (
     rf"(?m)^([ \t>+]{{0,8}}+\| {{0,8}}+[`*]{{0,2}}[\w .-]{{0,30}}?({_SECRET_NAME})[`*]{{0,2}} {{0,80}}+\| {{0,80}}+`?)"
     r"([^\s|`]{1,200}+)(?=`? {0,80}+\|([^\n]*+)(?!\n[ \t>+|:]{0,20}+--))"
 )
-# Says where a secret is, or stands in for one, without being one.
+# A reference to a secret, or a placeholder for one, which need not be hidden.
 _REFERENCE = (
     r"(?i:none|null|nil|true|false|yes|no|on|off|undefined|str|string|required|same-origin|\*+|x+|\.+|\d{1,3})$"
     r"|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z0-9_]*$|%\w+%$|%[s(]|op://|vault:|env:|~/|\.env\b|YOUR_"
@@ -107,7 +107,7 @@ _ORDINARY = (
     r"|int|integer|number|float|any|object|unknown|never|dict|list|array|varchar|char|optional|default|empty|blank"
     r"|(?:un)?set|hidden|(?:in)?valid|(?:in)?correct|wrong|ok|done|error|todo|tbd|n/a|mismatch|reset|same)$"
 )
-# In these a pass is a round of work, a filter or a verdict.
+# Names in which "pass" means a round of work, a filter or a verdict, not a password.
 _OTHER_PASS = (
     r"(?i)(?<![a-z])(?:first|second|third|last|final|next|prev|current|this|each|per|one|two|single|multi|forward"
     r"|backward|render|shadow|compiler?|lint|low|high|band|all|tests|checks|did|does|must|should|will|can)[_-]$"
@@ -165,7 +165,7 @@ def _hide_cell(found: re.Match[str]) -> str:
     if _is_other_pass(found, 2) or re.match(f"{_REFERENCE}|{_CONSTANT}|{_CODE}", value):
         return found[0]
     # A wider table is more often a list of fields than of their values.
-    plain = not more_cells.strip() and _is_made_up(name, value)
+    plain = not more_cells.strip() and _is_word_password(name, value)
     return start + MARK if plain or _is_secret(name, "|", value, quoted=False) else found[0]
 
 
@@ -188,7 +188,7 @@ def _hide_assigned(found: re.Match[str]) -> str:
         return name + sign + raw.replace(value, MARK, 1)
     if re.match(_CONSTANT, value):
         return found[0]
-    # People make up passwords and secrets out of words, but tokens are issued.
+    # A password may be made of words, but a token is random, so words here name a variable.
     if name.lower().startswith(("token", "credential")) and sign != "=" and re.fullmatch(_VARIABLE, raw):
         return found[0]
     if _is_secret(name, sign, value, quoted):
@@ -205,7 +205,7 @@ def _is_other_pass(found: re.Match[str], name: int) -> bool:
 
 
 def _is_literal(name: str, sign: str, raw: str, value: str, after: str) -> bool:
-    """Whether the rest of the line shows that what could be a name, a type or a call is none."""
+    """Whether the rest of the line shows that a value is a literal, though it looks like code."""
     quoted, bare = raw[-1] in "\"'", raw.strip("`").removesuffix(".") == value
     bare = bare or (sign == "=" and name.isupper() and raw == f"{value};")
     if name == "KEY" or not (quoted or bare):
@@ -221,7 +221,9 @@ def _is_literal(name: str, sign: str, raw: str, value: str, after: str) -> bool:
     if re.match(_CODE, value):
         return shell and not re.match(_SOURCE, value)
     ends_line = not after.strip() or after.lstrip().startswith(("#", "`"))
-    return ":" in sign and "=" not in sign and sign[-1] in " \t" and ends_line and _is_made_up(name, value)
+    return (
+        ":" in sign and "=" not in sign and sign[-1] in " \t" and ends_line and _is_word_password(name, value)
+    )
 
 
 def _is_broken_call(value: str, after: str) -> bool:
@@ -231,7 +233,7 @@ def _is_broken_call(value: str, after: str) -> bool:
     return not goes_on or bool(re.search(r"[)\]]\w", value))
 
 
-def _is_made_up(name: str, value: str) -> bool:
+def _is_word_password(name: str, value: str) -> bool:
     """Whether a lone word is a password. With a capital it is taken for a type, with a _ for a variable."""
     if not re.search(r"(?i)pass|pwd|secret$", name) or re.match(_ORDINARY, value):
         return False

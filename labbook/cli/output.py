@@ -39,7 +39,7 @@ def _show_markdown(text: str) -> None:
     console = Console()
     with console.capture() as captured:
         console.print(Markdown(text, hyperlinks=False, code_theme="ansi_dark"))
-    # What matters most comes first, and would scroll away.
+    # A long log is paged, or its most important part, the top, would scroll away.
     if captured.get().count("\n") > console.height:
         click.echo_via_pager(captured.get())
     else:

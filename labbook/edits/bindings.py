@@ -55,10 +55,10 @@ def declared(statement: Tokens, extension: str, in_function: bool) -> tuple[str,
 
 
 def _types_and_fields(tokens: Tokens, names: set[int], extension: str) -> set[int]:
-    """What only stands like a local: the `int` of `a: dict[str, int]`, and the field in `{ id }`."""
+    """Which of `names` are not locals: types, as in `a: dict[str, int]`, and fields, as in `{ id }`."""
     found = set()
     inside: list[str] = []  # the open brackets
-    annotated = -1  # how many were open where the type began
+    annotated = -1  # in a type annotation, how many brackets were open at its start
     for at, token in enumerate(tokens):
         before = tokens[at - 1]
         is_field = extension != "py" and inside[-1:] == ["{"] and before in ("{", ",")
@@ -120,7 +120,7 @@ def _definition(tokens: Tokens, extension: str, in_function: bool) -> tuple[str,
 
 
 def _title(tokens: Tokens) -> str:
-    """What tells a callback from its siblings, as in `it("works", () => {` or `get "/" do`."""
+    """The string that names a callback, as in `it("works", () => {` or `get "/" do`."""
     at = next((at for at, token in enumerate(tokens[:6]) if token[:1] == '"'), 0)
     is_call = at and tokens[0] not in _CONTROL and "=" not in tokens[:at] and tokens[at + 1] in (",", "do")
     return tokens[at] if is_call and (tokens[-3] == "{" or "do" in tokens) else ""
@@ -158,7 +158,7 @@ def _parameters(tokens: Tokens, start: int, extension: str) -> list[int]:
 
 
 def _closure_parameters(tokens: Tokens, extension: str) -> list[int]:
-    """Also the names in a pattern before `=>`."""
+    """Where a closure's parameters are, and the names in a pattern before `=>`."""
     places: list[int] = []
     bar = -1
     for at, token in enumerate(tokens):
@@ -217,7 +217,7 @@ def _variables(tokens: Tokens, extension: str) -> list[int]:
 
 
 def _pattern(tokens: Tokens, start: int) -> list[int]:
-    """The names that follow a word such as `let`, also where they take a value apart."""
+    """The names that follow a word such as `let`, including destructured ones."""
     places, depth = [], 0
     for at in range(start, len(tokens) - 2):
         token, after = tokens[at : at + 2]

@@ -1,4 +1,4 @@
-"""Compares two lists of line hashes in about linear time. difflib alone is cubic where lines are alike."""
+"""Compares two lists of line hashes in about linear time. difflib alone is cubic where many lines are equal."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from itertools import accumulate
 
 Span = tuple[int, int, int, int]  # the lines taken out of the old list, and those put into the new
 
-_STEPS_A_LINE = 20
+_STEPS_PER_LINE = 20
 _FREE_STEPS = 20_000
 
 
 def differences(old: Sequence[int], new: Sequence[int]) -> list[Span]:
-    """In order. A stretch of like lines that is too costly to compare counts as one change."""
+    """The changed spans, in order. A repetitive stretch that is too costly to compare counts as one."""
     whole = trimmed(old, new, (0, len(old), 0, len(new)))
     if (found := _compared(old, new, whole)) is not None:
         return found
@@ -29,7 +29,7 @@ def differences(old: Sequence[int], new: Sequence[int]) -> list[Span]:
 
 
 def trimmed(old: Sequence[int], new: Sequence[int], span: Span) -> Span:
-    """Without the lines that both sides start or end with."""
+    """The span without the lines that both sides start or end with."""
     a, b, c, d = span
     while a < b and c < d and old[a] == new[c]:
         a, c = a + 1, c + 1
@@ -44,7 +44,7 @@ def _compared(old: Sequence[int], new: Sequence[int], span: Span) -> list[Span] 
     old, new = old[i : span[1]], new[j : span[3]]
     copies = Counter(new)
     steps = [0, *accumulate(1 + copies[line] for line in old)]
-    left = _FREE_STEPS + _STEPS_A_LINE * (len(old) + len(new))
+    left = _FREE_STEPS + _STEPS_PER_LINE * (len(old) + len(new))
     matcher = SequenceMatcher(None, old, new, autojunk=False)
     found, waiting = [], [(0, len(old), 0, len(new))]
     while waiting:
@@ -60,11 +60,11 @@ def _compared(old: Sequence[int], new: Sequence[int], span: Span) -> list[Span] 
 
 
 def _between_unique_lines(old: Sequence[int], new: Sequence[int], span: Span) -> list[Span]:
-    """Cuts at the longest run, in the same order on both sides, of lines that each side has once."""
+    """Splits the span as patience diff does: at lines that each side has once, and in the same order."""
     a, b, c, d = span
     in_old, in_new = Counter(old[a:b]), Counter(new[c:d])
     place = {new[at]: at for at in range(c, d) if in_old[new[at]] == in_new[new[at]] == 1}
-    ends: list[int] = []  # of the best run of each length
+    ends: list[int] = []  # for each length, the last line of the best run so far
     previous = {}
     for at in (at for at in range(a, b) if old[at] in place):
         length = bisect_left(ends, place[old[at]], key=lambda end: place[old[end]])

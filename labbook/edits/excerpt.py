@@ -13,7 +13,7 @@ _MARGIN = 10_000
 
 @lru_cache(maxsize=2)
 def around_change(path: str, before: str, after: str) -> tuple[str, str]:
-    """Both texts, with the lines that open the blocks which the excerpt starts in."""
+    """An excerpt of each text, headed by the opening lines of the blocks that it starts in."""
     if len(before) <= _READ_WHOLE:
         return before, after
     sizes = range(1, min(len(before), len(after)) + 1)
@@ -51,7 +51,7 @@ def _openers(code: str) -> str:
         if in_header and indent > most:
             found.append(line + "\n")
             continue
-        # Such a line only ends a header, which starts further up.
+        # A line that starts with `)`, `{` or the like ends a header that began further up.
         most, in_header = indent, text.startswith(("{", ")", ">", "where"))
         found.append(line.replace("}", "", text[0] == "}") + "\n")
         if not most and not in_header:

@@ -1,4 +1,4 @@
-"""Fingerprints of edits: hashes by which the same edit is known again, with none of its code."""
+"""Fingerprints of edits: hashes that recognise the same edit later, and hold none of its code."""
 
 from __future__ import annotations
 
@@ -14,21 +14,21 @@ from labbook.edits.excerpt import around_change
 from labbook.edits.shape import Shape, Statements, shape_of
 
 MOST_HUNKS = 16
-# A line this short, such as `break`, is the same edit only beside the same neighbour.
-_SLIGHT = 3
-# An edit this long is the same edit wherever in its function it lands; a shorter one only in the same place.
-_UNMISTAKABLE = 40
-_MOST_HASHED = 100_000  # lines a search, so that a file of like lines cannot stall the guard
-# Half of an attempt is another approach; a small part may have been incidental.
-_MOST_OF_IT = 2 / 3
+# An edit of fewer tokens, such as `break`, matches only next to one of its old neighbours.
+_SHORT_EDIT = 3
+# An edit of this many tokens matches anywhere in its function; a shorter one only in its old place.
+_LONG_EDIT = 40
+_MOST_HASHED = 100_000  # lines per search, so that a file of identical lines cannot stall the guard
+# A repeat needs this share of an attempt's tokens. Half is another approach, but a small part may be missing.
+_REPEATED_SHARE = 2 / 3
 # The low bits of a neighbour's hash say how many blocks open or close on the way to it. Where the hunk
 # opens a block around the lines below, they count those lines instead.
-_STEP = 0xF
+_NESTING_BITS = 0xF
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """A hunk's hashes, in one of a shape's two spellings."""
+    """A hunk's hashes, taken either with the names of locals (literal) or without them (renamed)."""
 
     first: int  # of the lines added, or else of those removed
     added: int
@@ -39,7 +39,7 @@ class View:
 
 @dataclass(frozen=True, slots=True)
 class Hunk:
-    """One that adds and removes nothing is a shift: a statement put into another block."""
+    """One contiguous change. If it adds and removes nothing, it is a shift: a statement changed blocks."""
 
     added: int  # statements
     removed: int
@@ -93,7 +93,7 @@ def own_spans(before: Shape, after: Shape, committed: Shape | None) -> list[Span
 
 
 def hunk_of(before: Shape, after: Shape, span: Span) -> Hunk | None:
-    """None for a change of layout alone."""
+    """The hunk for a span of changed lines, or None if only their layout changed."""
     old, new = before.statements, after.statements
     touched = (*_statements_of(before, *span[:2]), *_statements_of(after, *span[2:]))
     a, b, c, d = trimmed(old.literal, new.literal, touched)
@@ -102,7 +102,7 @@ def hunk_of(before: Shape, after: Shape, span: Span) -> Hunk | None:
 
     def view(was: list[int], now: list[int], first: int | None = None) -> View:
         first = first or (now[c] if c < d else was[a])
-        return View(first, _joined(now[c:d]), _joined(was[a:b]), *_neighbours(now, new, c, d))
+        return View(first, _block_hash(now[c:d]), _block_hash(was[a:b]), *_neighbours(now, new, c, d))
 
     # A deletion is undone when its first line is back, even if that is only a part of a statement.
     deleted = before.literal[span[0]] if span[2] == span[3] else None
@@ -121,22 +121,27 @@ def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
     old, new = before.statements, after.statements
     if old.depth == new.depth:
         return
-    kept = {-1: -1} | _kept(old, new)
+    kept = {-1: -1} | _unchanged(old, new)
     survivors = set(kept.values())
     for i, j in list(kept.items())[1:]:
         was, now = _parents(old)[i], _parents(new)[j]
-        # Where a block's own line came or went, that line is the edit.
+        # If a block's opening line was added or removed, that is the edit, and nothing shifted.
         if was in kept and now in survivors and kept[was] != now:
             views = (
-                View(b[j], _placed(b, new, j), _placed(a, old, i), *_neighbours(b, new, j, j + 1))
+                View(
+                    b[j],
+                    _placement_hash(b, new, j),
+                    _placement_hash(a, old, i),
+                    *_neighbours(b, new, j, j + 1),
+                )
                 for a, b in ((old.literal, new.literal), (old.renamed, new.renamed))
             )
             line = after.numbers[bisect_left(after.owner, j)]
             yield Hunk(0, 0, new.tokens[j], new.scope[j], *views), line, new.depth[j] > old.depth[i]
 
 
-def _kept(old: Statements, new: Statements) -> dict[int, int]:
-    """Where each unchanged statement now is."""
+def _unchanged(old: Statements, new: Statements) -> dict[int, int]:
+    """Maps the old index of each unchanged statement to its new one."""
     kept: dict[int, int] = {}
     i = j = 0
     for a, b, _, d in (*differences(old.literal, new.literal), (len(old.literal), 0, 0, 0)):
@@ -147,7 +152,7 @@ def _kept(old: Statements, new: Statements) -> dict[int, int]:
 
 @lru_cache(maxsize=4)
 def _parents(whole: Statements) -> list[int]:
-    """The statement that opens each one's block, or -1."""
+    """For each statement, the index of the one that opens its block, or -1."""
     found: list[int] = []
     for at, depth in enumerate(whole.depth):
         parent = at - 1
@@ -157,8 +162,10 @@ def _parents(whole: Statements) -> list[int]:
     return found
 
 
-def _placed(lines: list[int], whole: Statements, at: int) -> int:
-    return _joined([lines[at], _at(lines, _parents(whole)[at]), whole.depth[at] - _at(whole.depth, at - 1)])
+def _placement_hash(lines: list[int], whole: Statements, at: int) -> int:
+    return _block_hash(
+        [lines[at], _at(lines, _parents(whole)[at]), whole.depth[at] - _at(whole.depth, at - 1)]
+    )
 
 
 def fingerprint(before: Shape, after: Shape, changes: Iterable[Span] | None = None) -> list[Hunk]:
@@ -172,7 +179,7 @@ def is_repeat(hunks: Sequence[Hunk], path: str, before: str, after: str) -> bool
     """`reapplies` for texts. Of a large file only the definitions around the change are read."""
     parts = around_change(path, before, after)
     old, new = (shape_of(path, part) for part in parts)
-    # A function that is not in the excerpt has not been renamed: it is elsewhere in the file.
+    # `reapplies` would take a function outside the excerpt for one that was renamed.
     if len(parts[0]) < len(before):
         scopes = {*old.statements.scope, *new.statements.scope}
         if all(hunk.scope not in scopes for hunk in hunks):
@@ -191,13 +198,13 @@ def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
         return False
     missing = [hunk for hunk in hunks if hunk not in applied and not _is_in(hunk, new)]
     total = sum(hunk.weight for hunk in hunks)
-    if total - sum(hunk.weight for hunk in missing) < _MOST_OF_IT * total:
+    if total - sum(hunk.weight for hunk in missing) < _REPEATED_SHARE * total:
         return False
-    # The same first step with another second step is another approach, and so is half of a move.
+    # It is a new approach if a missing hunk's place gets another change, or only half of a move is made.
     changed = _changed_places(old, new) if missing else ()
     return not any(
-        (0, hunk.literal.above | _STEP) in changed
-        or (1, hunk.literal.below | _STEP) in changed
+        (0, hunk.literal.above | _NESTING_BITS) in changed
+        or (1, hunk.literal.below | _NESTING_BITS) in changed
         or any(hunk.undoes(each) or each.undoes(hunk) for each in applied)
         for hunk in missing
     )
@@ -205,9 +212,9 @@ def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
 
 @lru_cache(maxsize=2)
 def _changed_places(old: Statements, new: Statements) -> set[tuple[int, int]]:
-    """The statements above (0) and below (1) each change."""
+    """The hashes of the statement above (side 0) and the one below (side 1) each change."""
     return {
-        (side, _at(new.literal, at) | _STEP)
+        (side, _at(new.literal, at) | _NESTING_BITS)
         for *_, c, d in differences(old.literal, new.literal)
         for side, at in enumerate((c - 1, d))
     }
@@ -222,22 +229,22 @@ def is_in_place(hunk: Hunk, shape: Shape) -> bool:
     """Whether the statements that a hunk added still stand between both their neighbours."""
     whole = shape.statements
     return bool(hunk.added) and any(
-        whole.scope[at] == hunk.scope and _beside(view, lines, at, at + hunk.added) == 2
+        whole.scope[at] == hunk.scope and _matching_neighbours(view, lines, at, at + hunk.added) == 2
         for view, lines in _views(hunk, whole)
         for at in _starts(lines, hunk.added, view.added, view.first)
     )
 
 
 def is_undone(hunk: Hunk, shape: Shape) -> bool:
-    """Whether a deletion, a move or a shift, which have no new lines to miss, has been taken back."""
+    """Whether a deletion, a move or a shift was taken back. These add no lines whose absence would tell."""
     view, whole = hunk.literal, shape.statements
     if is_present(hunk, shape):
         return False
     if not hunk.is_shift:
         return view.first in (whole.literal if hunk.added else shape.literal)
-    # Changing the block's own line leaves the statement where the shift put it.
+    # Editing the block's opening line does not undo a shift: the statement must be back in its old block.
     places = _starts(whole.literal, 1, view.first, None)
-    return not places or any(_placed(whole.literal, whole, at) == view.removed for at in places)
+    return not places or any(_placement_hash(whole.literal, whole, at) == view.removed for at in places)
 
 
 def _is_in(hunk: Hunk, whole: Statements) -> bool:
@@ -245,15 +252,17 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
     if hunk.is_shift:
         return any(
             whole.scope[at] == hunk.scope
-            and _placed(lines, whole, at) == view.added
-            and _beside(view, lines, at, at + 1)
+            and _placement_hash(lines, whole, at) == view.added
+            and _matching_neighbours(view, lines, at, at + 1)
             for view, lines in views
             for at in _starts(lines, 1, view.first, None)
         )
     if hunk.added:
-        return any(_fit(hunk, view, lines, whole, bool(hunk.removed)) for view, lines in views)
-    # The same two neighbours may well meet elsewhere too.
-    return any(_gaps(view, lines) and not _still_there(hunk, view, lines, whole, 2) for view, lines in views)
+        return any(_match_score(hunk, view, lines, whole, bool(hunk.removed)) for view, lines in views)
+    # A deletion's neighbours may also be adjacent elsewhere, so the deleted lines must be gone too.
+    return any(
+        _gaps(view, lines) and not _count_untouched(hunk, view, lines, whole, 2) for view, lines in views
+    )
 
 
 def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
@@ -270,8 +279,8 @@ def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
 
 @lru_cache(maxsize=2)
 def _rebinds(old: Statements, new: Statements) -> bool:
-    """Whether the edit renames no use of a local, yet binds or unbinds one. Then its names matter."""
-    kept = _kept(old, new)
+    """Whether an edit that is no renaming changes which names are locals. If so, spelling matters."""
+    kept = _unchanged(old, new)
     changed = {each for at, each in enumerate(old.renamed) if at not in kept and old.locals[at]}
     return changed.isdisjoint(new.renamed) and any(old.locals[i] != new.locals[j] for i, j in kept.items())
 
@@ -280,33 +289,34 @@ def _adds(
     hunk: Hunk, view: View, old: list[int], new: list[int], before: Statements, after: Statements
 ) -> bool:
     only_shifts = before.literal == after.literal
-    if not only_shifts and _copies(new, hunk, view) <= _copies(old, hunk, view):
+    if not only_shifts and _count_added(new, hunk, view) <= _count_added(old, hunk, view):
         return False
-    # While the line that failed is untouched, it is a twin of it that is being changed.
-    untouched = hunk.removed and _still_there(hunk, view, new, after, 2)
-    if untouched and untouched >= _still_there(hunk, view, old, before, 2):
+    # If the line that the failed edit replaced is untouched, this edit changes a copy of it elsewhere.
+    untouched = hunk.removed and _count_untouched(hunk, view, new, after, 2)
+    if untouched and untouched >= _count_untouched(hunk, view, old, before, 2):
         return False
-    replaces = bool(hunk.removed) and _blocks(old, hunk, view) > _blocks(new, hunk, view)
-    replaces = replaces and not _still_there(hunk, view, new, after, 1)
-    return _fit(hunk, view, new, after, replaces) > _fit(hunk, view, old, before, replaces)
+    replaces = bool(hunk.removed) and _count_removed(old, hunk, view) > _count_removed(new, hunk, view)
+    replaces = replaces and not _count_untouched(hunk, view, new, after, 1)
+    return _match_score(hunk, view, new, after, replaces) > _match_score(hunk, view, old, before, replaces)
 
 
 def _deletes(
     hunk: Hunk, view: View, old: list[int], new: list[int], before: Statements, after: Statements
 ) -> bool:
-    was, now = _fit(hunk, view, old, before, False), _fit(hunk, view, new, after, False)
+    was, now = _match_score(hunk, view, old, before, False), _match_score(hunk, view, new, after, False)
     if (gaps := _gaps(view, new)) and len(gaps) > len(_gaps(view, old)):
         in_scope = any(hunk.scope in after.scope[max(0, at - 1) : at + 1] for at in gaps)
-        # What is deleted may also be something that has since taken the lines' place.
+        # Deleting whatever has since replaced the hunk's lines counts as the same deletion.
         return was > now or (in_scope and not now and len(new) < len(old))
     starts = _starts(old, hunk.removed, view.removed, view.first)[:MOST_HUNKS]
     return was > now and any(old[:at] + old[at + hunk.removed :] == new for at in starts)
 
 
-def _still_there(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> int:
-    """In how many places the lines that the hunk took out stand as they stood."""
+def _count_untouched(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> int:
+    """How often the hunk's removed lines occur in its scope, with at least that many of their neighbours."""
     return sum(
-        whole.scope[at] == hunk.scope and _beside(view, lines, at, at + hunk.removed) >= neighbours
+        whole.scope[at] == hunk.scope
+        and _matching_neighbours(view, lines, at, at + hunk.removed) >= neighbours
         for at in _starts(lines, hunk.removed, view.removed, None)
     )
 
@@ -316,19 +326,19 @@ def _views(hunk: Hunk, whole: Statements) -> Iterator[tuple[View, list[int]]]:
     yield hunk.renamed, whole.renamed
 
 
-def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: bool) -> int:
-    """Grows with each place where the hunk's lines stand as they stood, and with how well they do."""
+def _match_score(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: bool) -> int:
+    """Scores the occurrences of the hunk's lines by how well their scope and neighbours match the hunk's."""
     size, block = (hunk.added, view.added) if hunk.added else (hunk.removed, view.removed)
     starts = _starts(lines, size, block, view.first)
-    is_long = hunk.weight >= _UNMISTAKABLE and hunk.added > 2
-    replaces = replaces and hunk.weight >= _SLIGHT
-    # Sibling functions are often alike line for line, so another one counts only if ours was renamed.
+    is_long = hunk.weight >= _LONG_EDIT and hunk.added > 2
+    replaces = replaces and hunk.weight >= _SHORT_EDIT
+    # Sibling functions are often alike line for line, so another counts only if the hunk's own is gone.
     scope_is_gone = bool(starts) and hunk.scope not in whole.scope
     is_definition = bool(starts) and hunk.added > 1 and whole.scope.count(hunk.scope) == size
     fit = 0
     for at in starts:
         end = at + size
-        neighbours = _beside(view, lines, at, end)
+        neighbours = _matching_neighbours(view, lines, at, end)
         if (
             neighbours
             and not hunk.removed
@@ -339,7 +349,7 @@ def _fit(hunk: Hunk, view: View, lines: list[int], whole: Statements, replaces: 
             is_free = hunk.added and (is_definition or all(whole.unordered[at:end]))
             fit += bool(is_long or replaces or is_free) + neighbours
         elif scope_is_gone:
-            # A new definition's scope is gone with it, which says nothing of a renaming.
+            # A hunk that added a definition loses its scope when undone, which is no sign of a renaming.
             fit += (is_long and whole.scope[at] == _at(whole.scope, at - 1)) or neighbours == 2
     return fit
 
@@ -350,18 +360,22 @@ def _neighbours(lines: list[int], whole: Statements, start: int, end: int) -> tu
     if below > 0:
         inside = takewhile(lambda at: depth[at] > depth[end - 1], range(end, len(depth)))
         below = 1 + sum(1 for _ in inside) % 7
-    return _at(lines, start - 1) & ~_STEP | above & _STEP, _at(lines, end) & ~_STEP | below & _STEP
+    return _at(lines, start - 1) & ~_NESTING_BITS | above & _NESTING_BITS, _at(
+        lines, end
+    ) & ~_NESTING_BITS | below & _NESTING_BITS
 
 
 def _is_nested_otherwise(view: View, above: int, below: int) -> bool:
     """Whether the same lines in the same place lie in another block, or wrap more or fewer lines."""
-    wraps = 0 < view.below & _STEP < 8 and below ^ view.below <= _STEP
+    wraps = 0 < view.below & _NESTING_BITS < 8 and below ^ view.below <= _NESTING_BITS
     return below != view.below and (wraps or above != view.above)
 
 
-def _beside(view: View, lines: list[int], start: int, end: int) -> int:
+def _matching_neighbours(view: View, lines: list[int], start: int, end: int) -> int:
     """How many of the hunk's two neighbours these lines have."""
-    return (_at(lines, start - 1) ^ view.above <= _STEP) + (_at(lines, end) ^ view.below <= _STEP)
+    return (_at(lines, start - 1) ^ view.above <= _NESTING_BITS) + (
+        _at(lines, end) ^ view.below <= _NESTING_BITS
+    )
 
 
 def _starts(lines: list[int], size: int, block: int, first: int | None) -> list[int]:
@@ -371,15 +385,15 @@ def _starts(lines: list[int], size: int, block: int, first: int | None) -> list[
     candidates = [at for at, line in enumerate(lines) if first is None or line == first]
     if size == 1:
         return candidates
-    return [at for at in candidates[: _MOST_HASHED // size] if _joined(lines[at : at + size]) == block]
+    return [at for at in candidates[: _MOST_HASHED // size] if _block_hash(lines[at : at + size]) == block]
 
 
-def _copies(lines: list[int], hunk: Hunk, view: View) -> int:
+def _count_added(lines: list[int], hunk: Hunk, view: View) -> int:
     """How often the lines that the hunk added occur."""
     return len(_starts(lines, hunk.added, view.added, view.first))
 
 
-def _blocks(lines: list[int], hunk: Hunk, view: View) -> int:
+def _count_removed(lines: list[int], hunk: Hunk, view: View) -> int:
     """How often the lines that the hunk replaced occur."""
     return len(_starts(lines, hunk.removed, view.removed, None))
 
@@ -389,7 +403,7 @@ def _gaps(view: View, lines: list[int]) -> list[int]:
     return [
         at
         for at, line in enumerate([0, *lines])
-        if line ^ view.above <= _STEP and _at(lines, at) ^ view.below <= _STEP
+        if line ^ view.above <= _NESTING_BITS and _at(lines, at) ^ view.below <= _NESTING_BITS
     ]
 
 
@@ -397,5 +411,5 @@ def _at(lines: list[int], at: int) -> int:
     return lines[at] if 0 <= at < len(lines) else 0
 
 
-def _joined(lines: list[int]) -> int:
+def _block_hash(lines: list[int]) -> int:
     return lines[0] if len(lines) == 1 else zlib.crc32(repr(lines).encode()) if lines else 0

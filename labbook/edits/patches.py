@@ -11,11 +11,11 @@ _HUNK_HEAD = re.compile(r"@@ -(\d+)")
 
 
 def versions(patch: Patch, *texts: str | None) -> tuple[str, str] | None:
-    """Each of `texts` may be the file before or after the patch. None if it fits none."""
+    """The file before and after the patch, from the first of `texts` that is either. Else None."""
     for text in texts:
         if text is not None:
             options = [(text, _apply(patch, text, "-")), (_apply(patch, text, "+"), text)]
-            # An insertion with no context fits anywhere, so what is more specific is tried first.
+            # An insertion with no context fits anywhere, so the side with more lines is tried first.
             if len(_side(patch, "+")) > len(_side(patch, "-")):
                 options.reverse()
             for before, after in options:
@@ -25,7 +25,7 @@ def versions(patch: Patch, *texts: str | None) -> tuple[str, str] | None:
 
 
 def apply(patch: Patch, text: str) -> tuple[str, str]:
-    """For a patch that is known not to have been made yet. If it does not fit, its own lines stand in."""
+    """The text before and after a patch not yet made, or the patch's own two sides if it does not fit."""
     after = _apply(patch, text, "-")
     return ("\n".join(_side(patch, "-")), "\n".join(_side(patch, "+"))) if after is None else (text, after)
 

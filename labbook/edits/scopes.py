@@ -1,4 +1,4 @@
-"""Follows the definition or the key that each statement comes under, and the locals that it can see."""
+"""Tracks which definition or key each statement is under, and which locals it can see."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def hash_of(text: str) -> int:
 
 
 class Keys:
-    """Follows the heading, table or parent key that a line of settings or prose comes under."""
+    """Tracks the heading, table or parent key that a line of settings or prose comes under."""
 
     def __init__(self, extension: str) -> None:
         self.scope = 0
@@ -41,7 +41,7 @@ class Keys:
         is_entry = self._extension == "toml" or ":" in tokens or "=" in tokens
         self.is_unordered = self._extension in SETTINGS and is_entry and tokens[0] != "-"
         own = hash_of(f"{self.scope} {tokens}")
-        # An object or a table in a list is told from the others by its first line.
+        # An object or a table in a list has no key, so its first line identifies it.
         if self._is_unnamed:
             self.is_unordered = False
             if self._parents:
@@ -58,7 +58,7 @@ class Keys:
 class _Definition:
     depth: int
     in_function: bool
-    names: tuple[str, ...]  # the last few, from the outside in
+    names: tuple[str, ...]  # its own and those of the nearest enclosing definitions, outermost first
     scope: int
     inherited: int  # how many locals were known before it
     is_entered: bool = False
@@ -66,7 +66,7 @@ class _Definition:
 
 
 class Locals:
-    """Names each local after the statement that binds it, so that two locals never pass for each other."""
+    """Names each local after the statement that binds it, so that renaming it changes no hash."""
 
     is_unordered = False
 
@@ -77,7 +77,7 @@ class Locals:
         self._known: dict[str, str] = {}
 
     def read(self, tokens: list[str], depth: int) -> list[str]:
-        """The tokens without the locals' names."""
+        """The tokens, with the name of each local replaced by a label for its binding."""
         around, known = self._around, self._known
         # A `where` clause or the like may stand between a definition and its body.
         goes_on = tokens[0] in ("}", "rescue", "ensure")

@@ -24,7 +24,7 @@ _TRIVIAL = re.compile(
     r"|System \. out \. \w+)(?: [(!\"]|$)"
 )
 _PUNCTUATION = re.compile(r"[ {}()\[\];,]*+$")
-# Elsewhere, indentation is taken for mere layout.
+# The file types whose nesting counts. In the others, indentation is only layout.
 _NESTED = BRACES | SETTINGS | {"py", "rb"}
 
 
@@ -35,10 +35,10 @@ class Statements:
     literal: list[int] = field(default_factory=list)
     renamed: list[int] = field(default_factory=list)
     tokens: list[int] = field(default_factory=list)
-    locals: list[int] = field(default_factory=list)  # how many of the tokens name one
+    locals: list[int] = field(default_factory=list)  # how many of its tokens are locals
     scope: list[int] = field(default_factory=list)  # the definition or the key that it comes under
     depth: list[int] = field(default_factory=list)  # how many blocks it lies in
-    unordered: list[bool] = field(default_factory=list)  # as the keys of a table are
+    unordered: list[bool] = field(default_factory=list)  # whether its order is irrelevant, as for keys
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,7 +57,7 @@ class Shape:
 @lru_cache(maxsize=48)
 def shape_of(path: str, text: str) -> Shape:
     extension = extension_of(path)
-    # Hashes are shared, and one of a line with a short password could be guessed at.
+    # Hashes are shared, and a short password could be recovered from the hash of its line.
     safe = redact(text[:LARGEST].removeprefix("\ufeff"))
     shape = Shape(secrets=safe.count(MARK))
     is_data, is_nested, has_braces = extension in DATA, extension in _NESTED, extension in BRACES
@@ -88,7 +88,7 @@ def shape_of(path: str, text: str) -> Shape:
         whole.depth.append(depth if is_nested else 0)
         whole.unordered.append(names.is_unordered)
 
-    # A block with nothing in it gets a `pass`: swallowing an error is not the first half of handling it.
+    # An empty block gets a `pass`, so that an edit which swallows an error differs from one that handles it.
     empty: Row | None = None
     for rows, tokens, depth, opens in blocks(safe, extension):
         if empty and depth < empty[1]:
@@ -109,7 +109,7 @@ def shape_of(path: str, text: str) -> Shape:
 
 
 def _hashes(tokens: list[str], renamed: list[str], has_braces: bool) -> tuple[int, int]:
-    """Without a block's braces, which one style puts on this line and another on their own."""
+    """The literal and the renamed hash. A block's braces are left out, since styles place them differently."""
     start, end = 0, len(tokens)
     if has_braces and tokens:
         start = tokens[0] == "}"

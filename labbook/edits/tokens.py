@@ -16,7 +16,7 @@ TYPE_FIRST = words("c cc cpp cs cxx dart h hh hpp java m")
 BRACES = JAVASCRIPT | TYPE_FIRST | words("go gradle kt kts php proto rs scala swift zig")
 PROSE = words("html md mdx rst txt xml")
 SETTINGS = words("cfg conf env ini json jsonc properties tf toml yaml yml")
-# In settings and prose a name is a key, so none is local, and no line is a mere import.
+# These files have no locals to rename and no imports to skip: every name is a key.
 DATA = PROSE | SETTINGS | words("css mod scss sql")
 OPENERS, CLOSERS = words("( [ {"), words(") ] }")
 # A longer statement is a table or a list, whose lines are edited one by one.
@@ -46,7 +46,7 @@ _PATTERN = (
 )
 _ENDS_OPEN, _CARRIES_ON = words("\\ && || + = . ? =>"), words(". && || ? ->")
 _BEFORE_A_VALUE = words("return yield in is not and or if else for assert case let match mut")
-# Here single quotes make a character, or in SQL a string instead of a name.
+# In these languages single and double quotes mean different things.
 _TWO_QUOTES = (TYPE_FIRST - {"dart"}) | words("go kt kts rs scala sql zig")
 _IMPORT_LIST = re.compile(r"(?:import|use|pub use) [^(=:<]")
 _RUBY_OPENS = words("def class module if unless while until case begin for")
@@ -144,7 +144,7 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
     has_braces, is_javascript = extension in BRACES, extension in JAVASCRIPT
     carries_on = _CARRIES_ON | {":"} if has_braces else _CARRIES_ON
     brackets: list[str] = []
-    commas: list[int] = []  # in each bracket; a call or a list starts at 1, as it needs no last comma
+    commas: list[int] = []  # a count per open bracket; starts at 1 where a trailing comma is only layout
     tokens: list[str] = []
     last: list[str] = []
     number = first = -1
@@ -178,7 +178,7 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
             # The comma in `(a,)` is what makes it a tuple.
             if (previous := tokens or last) and previous[-1] == "," and commas[-1:] != [1]:
                 previous.pop()
-            # A stray bracket, as in a regular expression, holds no further than its block.
+            # A stray bracket, as in a regular expression, is dropped at the end of its block.
             while brackets and (token == "}" or brackets[-1] != "{"):
                 closed = brackets.pop()
                 commas.pop()
@@ -197,12 +197,12 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
             tokens.append(f'"{body}"' + (token[0] if _quotes_matter(token, extension) else ""))
         else:
             if token == "def" and not tokens and not has_braces:
-                brackets.clear()  # A stray bracket, as in a heredoc, holds no further than its function.
+                brackets.clear()  # A stray bracket, as in a heredoc, is dropped at the next function.
                 braces, is_open, commas = 0, False, []
             elif token == "," and commas:
                 commas[-1] += 1
             elif token == "->" and extension == "java":
-                token = "=>"  # A lambda, as in JavaScript, and no member, as in C.
+                token = "=>"  # Java's arrow makes a lambda, whereas C's names a member.
             elif token == "=>" and is_javascript and tokens[-3::2] == ["(", ")"]:
                 tokens[-3:] = [tokens[-2]]
             tokens.append(token)
@@ -217,7 +217,7 @@ def _statements(text: str, extension: str) -> list[list[Row]]:
 
 
 def _starts_value(before: list[str]) -> bool:
-    """Whether a bracket after these tokens is no call."""
+    """Whether a bracket after these tokens opens a value rather than a call."""
     return not before or before[-1] in _BEFORE_A_VALUE or not re.match(r"[\w)\]>!]", before[-1])
 
 

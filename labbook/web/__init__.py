@@ -1,1 +1,1 @@
-"""The door for a browser."""
+"""The local web page for browsing and correcting the memory."""

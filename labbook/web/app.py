@@ -47,7 +47,7 @@ def make_app(client: Client, token: str) -> Starlette:
 
     def page(view: View) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
-            # Read first, so that a write in between shows at the next poll.
+            # The revision is read before the data, so that a write in between triggers a refresh.
             seen = client.call("revision")
             values = view(client.call, {**request.query_params, **request.path_params})
             state = {"revision": seen, "gaps": client.call("browse_gaps")}

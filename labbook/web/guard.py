@@ -1,4 +1,4 @@
-"""Lets in only the person who started this run, and no page of another site."""
+"""Admits only requests with the token of this `labbook ui`, and none from another site."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ def search(call: Call, query: Query) -> dict[str, Any]:
 
 
 def code(call: Call, query: Query) -> dict[str, Any]:
-    """The search page fetches this by itself, so that a first scan does not hold up the memory's half."""
+    """Code hits are fetched separately, so that a first scan does not delay the hits in memory."""
     try:
         found = call("search_code", {"query": query.get("q"), "limit": _CODE_HITS, "include_trials": False})
     except LabbookError as error:
