@@ -1,7 +1,8 @@
-"""File handling that the rest of the store shares."""
+"""Reads and writes files without following links or leaving half a write behind."""
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import re
@@ -11,8 +12,10 @@ from pathlib import Path
 Signature = tuple[int, int, int, int] | None
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-_MARKS = re.compile(rb"(?:\xef\xbb\xbf)++")
+_BYTE_ORDER_MARKS = re.compile(rb"(?:\xef\xbb\xbf)++")
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+# Decodes damage to a character that "surrogateescape" writes as 0xFF, which is never valid UTF-8.
+codecs.register_error("labbook.damage", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
 
 
 def schema_file(name: str) -> Path:
@@ -50,19 +53,22 @@ def read_inside(root: Path, relative: str, most: int) -> bytes | None:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """Undo the byte order mark, UTF-16 or UTF-32 that Windows editors and shells save."""
+    """Undo the byte order mark, UTF-16 or UTF-32 that Windows editors and shells save.
+
+    A line that cannot be decoded comes out as invalid UTF-8, for the caller to report.
+    """
     # JSON's rule for telling these apart holds for any text that starts with a mark or in ASCII.
     encoding = json.detect_encoding(data[:4])
     marked = encoding in ("utf-16", "utf-32")
     # A crash can leave zeros at the start of a file that is UTF-8 all the same.
     if marked or (not encoding.startswith("utf-8") and b'{"' not in data):
-        data = data.decode(encoding, "replace").encode()
-    return data[marks.end() :] if (marks := _MARKS.match(data)) else data
+        data = data.decode(encoding, "labbook.damage").encode("utf-8", "surrogateescape")
+    return data[marks.end() :] if (marks := _BYTE_ORDER_MARKS.match(data)) else data
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
     """Readers see the old file or the new one. A link in its place is replaced, not followed."""
-    # One fixed name, so that a kill leaves no litter beyond the next write.
+    # One fixed name, so that the next write removes what a killed process left.
     scratch = path.with_name(f".{path.name}.tmp")
     scratch.unlink(missing_ok=True)
     try:

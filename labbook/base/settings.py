@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import tomllib
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
@@ -13,6 +14,7 @@ from labbook.base.files import Signature, as_utf8, read_plain, signature
 from labbook.base.project import user_settings_file
 
 REPOSITORY_FILE = ".claude/labbook.toml"
+_UNDECODED = re.compile(r"[\udc80-\udcff]")  # what "surrogateescape" makes of bytes that are not UTF-8
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Settings:
     summary_seconds: float = 60.0
     problems: tuple[str, ...] = ()
     user_problems: tuple[str, ...] = ()  # those of `problems` that are in the user's own file
-    unreadable: bool = False  # a file may say `share = false`, so nothing is published
+    unreadable: bool = False  # nothing is published, since the broken file may say `share = false`
 
 
 _FINDINGS = ("problems", "user_problems", "unreadable")
@@ -61,17 +63,22 @@ def _load(user: Path, user_seen: Signature, repository: Path, repository_seen: S
         try:
             if data is None:
                 raise ValueError("it is a link or not a plain file")
-            table = tomllib.loads(
-                b"\n".join(as_utf8(data).rstrip(b"\x1a").splitlines()).decode("utf-8", "replace")
-            )
+            lines = [
+                line.decode("utf-8", "surrogateescape") for line in as_utf8(data).rstrip(b"\x1a").splitlines()
+            ]
+            if number := next((at for at, line in enumerate(lines, 1) if _UNDECODED.search(line)), 0):
+                problems.append(f"{path}: line {number} is not UTF-8. Save the file as UTF-8.")
+            table = tomllib.loads("\n".join(lines))
         except (ValueError, RecursionError) as error:
             problems.append(f"{path} cannot be read ({error}). Mend or delete it.")
             values["unreadable"] = True
             continue
         for name, value in table.items():
+            if isinstance(value, str) and _UNDECODED.search(value) and name in _FIELDS:
+                continue
             if problem := _problem(name, value, in_repository=path is repository):
                 problems.append(f"{path}: {problem}")
-                # Misspelt or under a [table], it still shows that somebody does not want to publish.
+                # A misspelt or misplaced `share` probably means that somebody does not want to publish.
                 if "shar" in f"{name} {list(value) if isinstance(value, dict) else ''}".lower():
                     values["unreadable"] = True
             # A repository may switch sharing or capture off, but not back on against the user's word.

@@ -1,37 +1,32 @@
-"""Turns a file's bytes into text whose lines are numbered as an editor numbers them."""
+"""Turns a source file's bytes into text whose lines are numbered as an editor numbers them."""
 
-import codecs
+import math
+import re
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_TEXT_BYTES = bytes([7, 8, 9, 10, 11, 12, 13, 27, *range(32, 256)])
+# With more code pages to choose from, Western text is often taken for a neighbour of Windows-1252.
+_ENCODINGS = "ascii utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030"
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _SAMPLE = 8192
 
 
 def decode(data: bytes) -> str | None:
     """Return the text with `\\n` ending its lines, or None for a binary file."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    sample = data[:_SAMPLE]
-    if encoding is None and b"\0" in sample:
-        encoding = _unmarked_utf16(sample)
-        if encoding is None:
-            return None
-    if encoding:
-        text = data.decode(encoding, "replace")
-    elif _has_many_controls(sample):
-        return None
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = _damaged_or_legacy(data)
-    if "\0" in text[:_SAMPLE]:
+    from charset_normalizer import from_bytes  # Slow to import, and most commands read no source.
+
+    matches = from_bytes(
+        data,
+        cp_isolation=_ENCODINGS.split(),
+        threshold=math.inf,  # Code is full of punctuation, which the library would reject as a mess.
+        steps=1,
+        chunk_size=len(data),  # Samples would miss the one comment that is not ASCII.
+        preemptive_behaviour=False,  # A `coding:` line often outlives the file's conversion to UTF-8.
+        language_threshold=1,  # Otherwise a few accents can pass for Russian, and Windows-1252 is not tried.
+    )
+    # The library ranks readings by how much they look like prose. Valid UTF-8 wins regardless, and
+    # Windows-1252 wins a tie, since stored fingerprints were made from those readings.
+    utf8 = [each for each in matches if "utf_8" in each.could_be_from_charset and b"\0" not in data]
+    match = min(utf8 or sorted(matches, key=lambda each: each.encoding != "cp1252"), default=None)
+    if match is None or _is_binary((text := str(match))[:_SAMPLE]):
         return None
     if "\r" in text:
         # A lone CR ends a line only in a file that has no other line ends.
@@ -39,20 +34,5 @@ def decode(data: bytes) -> str | None:
     return text
 
 
-def _has_many_controls(sample: bytes) -> bool:
-    return len(sample.translate(None, _TEXT_BYTES)) > max(2, len(sample) // 20)
-
-
-def _unmarked_utf16(sample: bytes) -> str | None:
-    even, odd = sample[::2], sample[1::2]
-    for name, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if len(high) >= 4 and high.count(0) > 0.7 * len(high) and not _has_many_controls(low):
-            return name
-    return None
-
-
-def _damaged_or_legacy(data: bytes) -> str:
-    text = data.decode(errors="replace")
-    bad = text.count("\ufffd")
-    good = len(text) - len(text.encode("ascii", "ignore")) - bad
-    return text if good > bad else data.decode("cp1252", "replace")
+def _is_binary(sample: str) -> bool:
+    return "\0" in sample or len(_CONTROL.findall(sample)) > max(2, len(sample) // 20)

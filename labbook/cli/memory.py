@@ -52,7 +52,7 @@ def export(no_private: bool) -> None:
 
 
 class _Sources(click.Group):
-    """Any word that names no source is a file."""
+    """Takes an argument that is not a subcommand for a file to import."""
 
     def resolve_command(
         self, context: click.Context, args: list[str]
@@ -72,12 +72,18 @@ def import_file(file: BinaryIO) -> None:
     from labbook.store.shared import entries
 
     batches: list[list[str]] = [[]]
+    damage: list[str] = []
     room, read = _BATCH_BYTES, 0
     for number, line in entries(file.read()):
+        try:
+            text = line.decode()
+        except UnicodeDecodeError:
+            damage.append(f"line {number}: not UTF-8")
+            continue
         if (room := room - len(line)) < 0:
             batches.append([])
             room = _BATCH_BYTES
-        batches[-1] += [""] * (number - read - 1) + [line.decode()]
+        batches[-1] += [""] * (number - read - 1) + [text]
         read = number
     results, first = [], 1
     for batch in batches:
@@ -86,7 +92,8 @@ def import_file(file: BinaryIO) -> None:
     added, known = (sum(each[count] for each in results) for count in ("added", "known"))
     notes = dict.fromkeys(note for each in results for note in each["notes"])
     click.echo(" ".join((f"Records imported: {added:,}; already here: {known:,}.", *notes)))
-    if damage := [line for each in results for line in each["damage"]]:
+    damage += [line for each in results for line in each["damage"]]
+    if damage:
         raise click.ClickException(
             f"Lines skipped: {len(damage):,} ({'; '.join(damage[:10])}). Mend them and import again."
         )

@@ -40,7 +40,7 @@ SAVED = {
     "dos end": lambda text: text.encode() + b"\x1a",
     **{
         name: lambda text, name=name: text.encode(name)
-        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
     },
 }
 
