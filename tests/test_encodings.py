@@ -22,6 +22,12 @@ def test_source_in_a_windows_code_page_is_read(encoding, comment, functions):
     assert decode(text.replace("\n", "\r\n").encode(encoding)) == text
 
 
+@pytest.mark.parametrize("words", ["Jürgen Müller", "© 2003 Acme", "10 µs", "20 °C", "São Paulo", "Größe"])
+def test_one_western_word_in_english_source_is_read(words):
+    text = f"# {words}\n" + source("Returns the smaller of the two sizes.", 20)
+    assert decode(text.encode("cp1252")) == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("text", [*MESSY, "# coding: cp1252\nname = 'Zoë'\n", "iat→exp\n", "a\x01b\n"])
 def test_valid_utf8_is_never_taken_for_another_encoding(text, encoding):

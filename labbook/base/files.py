@@ -15,7 +15,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 _BYTE_ORDER_MARKS = re.compile(rb"(?:\xef\xbb\xbf)++")
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 # Decodes damage to a character that "surrogateescape" writes as 0xFF, which is never valid UTF-8.
-codecs.register_error("labbook.damage", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("labbook.damage", lambda error: ("\udcff", error.end))
 
 
 def schema_file(name: str) -> Path:

@@ -22,10 +22,14 @@ def decode(data: bytes) -> str | None:
         preemptive_behaviour=False,  # A `coding:` line often outlives the file's conversion to UTF-8.
         language_threshold=1,  # Otherwise a few accents can pass for Russian, and Windows-1252 is not tried.
     )
-    # The library ranks readings by how much they look like prose. Valid UTF-8 wins regardless, and
-    # Windows-1252 wins a tie, since stored fingerprints were made from those readings.
+    # Valid UTF-8 wins however messy it looks, and Windows-1252 wins a tie, since stored fingerprints were
+    # made from those readings. The library's own order gives a tie to Chinese or Japanese: "J黵gen".
     utf8 = [each for each in matches if "utf_8" in each.could_be_from_charset and b"\0" not in data]
-    match = min(utf8 or sorted(matches, key=lambda each: each.encoding != "cp1252"), default=None)
+    match = min(
+        utf8 or matches,
+        key=lambda each: (each.chaos, "cp1252" not in each.could_be_from_charset),
+        default=None,
+    )
     if match is None or _is_binary((text := str(match))[:_SAMPLE]):
         return None
     if "\r" in text:
