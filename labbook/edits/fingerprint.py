@@ -23,7 +23,7 @@ _MOST_HASHED = 100_000  # lines per search, so that a file of identical lines ca
 _REPEATED_SHARE = 2 / 3
 # The low bits of a neighbour's hash say how many blocks open or close on the way to it. Where the hunk
 # opens a block around the lines below, they count those lines instead.
-_NESTING_BITS = 0xF
+_NESTING = 0xF
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,12 +128,7 @@ def shifts(before: Shape, after: Shape) -> Iterator[tuple[Hunk, int, bool]]:
         # If a block's opening line was added or removed, that is the edit, and nothing shifted.
         if was in kept and now in survivors and kept[was] != now:
             views = (
-                View(
-                    b[j],
-                    _placement_hash(b, new, j),
-                    _placement_hash(a, old, i),
-                    *_neighbours(b, new, j, j + 1),
-                )
+                View(b[j], _place_hash(b, new, j), _place_hash(a, old, i), *_neighbours(b, new, j, j + 1))
                 for a, b in ((old.literal, new.literal), (old.renamed, new.renamed))
             )
             line = after.numbers[bisect_left(after.owner, j)]
@@ -162,7 +157,7 @@ def _parents(whole: Statements) -> list[int]:
     return found
 
 
-def _placement_hash(lines: list[int], whole: Statements, at: int) -> int:
+def _place_hash(lines: list[int], whole: Statements, at: int) -> int:
     return _block_hash(
         [lines[at], _at(lines, _parents(whole)[at]), whole.depth[at] - _at(whole.depth, at - 1)]
     )
@@ -203,8 +198,8 @@ def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
     # It is a new approach if a missing hunk's place gets another change, or only half of a move is made.
     changed = _changed_places(old, new) if missing else ()
     return not any(
-        (0, hunk.literal.above | _NESTING_BITS) in changed
-        or (1, hunk.literal.below | _NESTING_BITS) in changed
+        (0, hunk.literal.above | _NESTING) in changed
+        or (1, hunk.literal.below | _NESTING) in changed
         or any(hunk.undoes(each) or each.undoes(hunk) for each in applied)
         for hunk in missing
     )
@@ -214,7 +209,7 @@ def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
 def _changed_places(old: Statements, new: Statements) -> set[tuple[int, int]]:
     """The hashes of the statement above (side 0) and the one below (side 1) each change."""
     return {
-        (side, _at(new.literal, at) | _NESTING_BITS)
+        (side, _at(new.literal, at) | _NESTING)
         for *_, c, d in differences(old.literal, new.literal)
         for side, at in enumerate((c - 1, d))
     }
@@ -229,7 +224,7 @@ def is_in_place(hunk: Hunk, shape: Shape) -> bool:
     """Whether the statements that a hunk added still stand between both their neighbours."""
     whole = shape.statements
     return bool(hunk.added) and any(
-        whole.scope[at] == hunk.scope and _matching_neighbours(view, lines, at, at + hunk.added) == 2
+        whole.scope[at] == hunk.scope and _count_beside(view, lines, at, at + hunk.added) == 2
         for view, lines in _views(hunk, whole)
         for at in _starts(lines, hunk.added, view.added, view.first)
     )
@@ -244,7 +239,7 @@ def is_undone(hunk: Hunk, shape: Shape) -> bool:
         return view.first in (whole.literal if hunk.added else shape.literal)
     # Editing the block's opening line does not undo a shift: the statement must be back in its old block.
     places = _starts(whole.literal, 1, view.first, None)
-    return not places or any(_placement_hash(whole.literal, whole, at) == view.removed for at in places)
+    return not places or any(_place_hash(whole.literal, whole, at) == view.removed for at in places)
 
 
 def _is_in(hunk: Hunk, whole: Statements) -> bool:
@@ -252,8 +247,8 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
     if hunk.is_shift:
         return any(
             whole.scope[at] == hunk.scope
-            and _placement_hash(lines, whole, at) == view.added
-            and _matching_neighbours(view, lines, at, at + 1)
+            and _place_hash(lines, whole, at) == view.added
+            and _count_beside(view, lines, at, at + 1)
             for view, lines in views
             for at in _starts(lines, 1, view.first, None)
         )
@@ -315,8 +310,7 @@ def _deletes(
 def _count_untouched(hunk: Hunk, view: View, lines: list[int], whole: Statements, neighbours: int) -> int:
     """How often the hunk's removed lines occur in its scope, with at least that many of their neighbours."""
     return sum(
-        whole.scope[at] == hunk.scope
-        and _matching_neighbours(view, lines, at, at + hunk.removed) >= neighbours
+        whole.scope[at] == hunk.scope and _count_beside(view, lines, at, at + hunk.removed) >= neighbours
         for at in _starts(lines, hunk.removed, view.removed, None)
     )
 
@@ -338,7 +332,7 @@ def _match_score(hunk: Hunk, view: View, lines: list[int], whole: Statements, re
     fit = 0
     for at in starts:
         end = at + size
-        neighbours = _matching_neighbours(view, lines, at, end)
+        neighbours = _count_beside(view, lines, at, end)
         if (
             neighbours
             and not hunk.removed
@@ -360,22 +354,19 @@ def _neighbours(lines: list[int], whole: Statements, start: int, end: int) -> tu
     if below > 0:
         inside = takewhile(lambda at: depth[at] > depth[end - 1], range(end, len(depth)))
         below = 1 + sum(1 for _ in inside) % 7
-    return _at(lines, start - 1) & ~_NESTING_BITS | above & _NESTING_BITS, _at(
-        lines, end
-    ) & ~_NESTING_BITS | below & _NESTING_BITS
+    previous, following = _at(lines, start - 1) & ~_NESTING, _at(lines, end) & ~_NESTING
+    return previous | above & _NESTING, following | below & _NESTING
 
 
 def _is_nested_otherwise(view: View, above: int, below: int) -> bool:
     """Whether the same lines in the same place lie in another block, or wrap more or fewer lines."""
-    wraps = 0 < view.below & _NESTING_BITS < 8 and below ^ view.below <= _NESTING_BITS
+    wraps = 0 < view.below & _NESTING < 8 and below ^ view.below <= _NESTING
     return below != view.below and (wraps or above != view.above)
 
 
-def _matching_neighbours(view: View, lines: list[int], start: int, end: int) -> int:
+def _count_beside(view: View, lines: list[int], start: int, end: int) -> int:
     """How many of the hunk's two neighbours these lines have."""
-    return (_at(lines, start - 1) ^ view.above <= _NESTING_BITS) + (
-        _at(lines, end) ^ view.below <= _NESTING_BITS
-    )
+    return (_at(lines, start - 1) ^ view.above <= _NESTING) + (_at(lines, end) ^ view.below <= _NESTING)
 
 
 def _starts(lines: list[int], size: int, block: int, first: int | None) -> list[int]:
@@ -403,7 +394,7 @@ def _gaps(view: View, lines: list[int]) -> list[int]:
     return [
         at
         for at, line in enumerate([0, *lines])
-        if line ^ view.above <= _NESTING_BITS and _at(lines, at) ^ view.below <= _NESTING_BITS
+        if line ^ view.above <= _NESTING and _at(lines, at) ^ view.below <= _NESTING
     ]
 
 
