@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import tarfile
 from contextlib import contextmanager
 
@@ -11,6 +13,7 @@ import pytest
 from labbook import client
 from labbook.errors import InputError, LabbookError
 from labbook.importers.claude_labbook import old_store
+from tests import made_up_store
 from tests.driver import commit, everything_written, git, labbook, shared_data, write
 
 TABLES = {
@@ -109,6 +112,29 @@ def test_a_real_store_comes_over_whole_by_itself(repo, direct, name, second):
         repo / ".claude/experiment_log.md"
     ]
     assert contents(repo / old_store.FOLDER).items() <= before.items()
+
+
+@pytest.mark.parametrize("ending", ["clean", "killed"])
+def test_a_made_up_store_comes_over_whole_by_itself(repo, direct, ending):
+    subprocess.run([sys.executable, "-P", made_up_store.__file__, repo, ending], check=True, timeout=120)
+    before, lab = contents(repo / ".claude"), direct(repo)
+    assert (repo / ".claude/labbook/kuzu.wal" in before) == (ending == "killed")
+
+    assert "2 sessions, 4 trials, 2 decisions, 1 fact" in lab.get_briefing()
+    assert contents(repo / ".claude") == before
+    sessions = [(each["status"], each["trial_count"]) for each in lab.list_sessions(status="all")]
+    assert sessions == [("active", 1), ("resolved", 3)]
+    chain = lab.get_trial_chain(trial_id=2)
+    assert [each["outcome"] for each in chain] == ["failure", "reverted", "success"]
+    assert chain[0]["created_at"] == made_up_store.at(1)
+    history = lab.check("src/db.py")
+    assert "Borrow per query" in history and "Hold a connection" not in history
+    assert "“Søren”" in lab.check("src/receipt.py")
+
+    assert lab.import_labbook()["known"] == len(lab.export()) == 10
+    old_log = before[repo / ".claude/experiment_log.md"]
+    assert (repo / ".claude/experiment_log.legacy.md").read_bytes() == old_log
+    assert contents(repo / ".claude/labbook").items() <= before.items()
 
 
 def test_an_untidy_store_loses_nothing_and_doubles_nothing(repo, direct, untidy):
