@@ -1,8 +1,7 @@
 """labbook: local memory that keeps a coding agent from repeating a failed approach."""
 
 from labbook.errors import InputError, LabbookError, ProjectError, ServiceError, StoreError
-
-__version__ = "0.1.0"
+from labbook.version import __version__
 
 __all__ = [
     "Checked",

@@ -12,8 +12,9 @@ import socket
 import sys
 import time
 
-from labbook import __version__, errors
+from labbook import errors
 from labbook.base.project import Project
+from labbook.version import __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -126,8 +127,9 @@ def spawn(project: Project, wait: bool = True) -> str:
 class Client:
     """One caller. It may be used from several threads, and outlives any number of services."""
 
-    def __init__(self, locate: Callable[[], Project]) -> None:
-        self._locate = locate
+    def __init__(self, locate: Callable[[], Project], advice: dict[str, Any] | None = None) -> None:
+        """`advice` has the door's own words for the fields of `notebook.advice.Advice`."""
+        self._locate, self._advice = locate, advice or {}
         self._idle: list[Connection] = []
         self._session = 0
 
@@ -144,6 +146,7 @@ class Client:
             "args": arguments or {},
             "key": os.urandom(9).hex(),
             "session": self._session,
+            "advice": self._advice,
         }
         began, fruitless, stored = time.monotonic(), 0, 0
         while fruitless < _TRIES and time.monotonic() - began < _SILENCE:

@@ -9,13 +9,16 @@ import sys
 import time
 
 from labbook import client
-from labbook.agents import claude_code
+from labbook.agents import events, reduce
+from labbook.agents.claude_code import ClaudeCode
 from labbook.agents.inbox import BRIEFING_COPY, stage
 from labbook.base.project import Project, find_project, user_settings_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
+
+    from labbook.agents.agent import Agent
 
 # Python's own start comes out of the promised 500 ms and 5 s too.
 _DEADLINE = 0.42
@@ -37,72 +40,59 @@ class _Hook:
         self._allow(_DEADLINE)
         named = [b for a, b in zip(arguments, arguments[1:], strict=False) if a == "--project"]  # noqa: RUF007
         self._payload: dict[str, Any] = json.loads(sys.stdin.buffer.read())
-        self._name: str = self._payload["hook_event_name"]
-        cwd = self._payload.get("cwd")
-        start = os.environ.get("CLAUDE_PROJECT_DIR") or (
-            cwd if isinstance(cwd, str) and os.path.isdir(cwd) else None
-        )
-        self._project = find_project(named[0] if named else None, start)
-        self._context = f"{self._payload.get('session_id', '')}/{self._payload.get('agent_id', '')}"[:200]
+        self._agent: Agent = ClaudeCode()
+        self._project = find_project(named[0] if named else None, self._agent.folder(self._payload))
 
     def run(self) -> None:
-        payload, name = self._payload, self._name
-        if name == "SessionStart":
+        event = self._agent.parse(self._payload, self._project)
+        if event is None:
+            return
+        self._context = event.context
+        if event.root != self._project.root:
+            self._project = Project(event.root)
+        if isinstance(event, events.NewContext):
+            self._brief(event)
+        elif isinstance(event, events.Prompt):
+            self._log(reduce.prompt(event.text))
+            self._say(self._ask("hook_prompt", prompt=event.text[:4000]))
+        elif isinstance(event, events.ProposedEdit):
+            self._say(
+                self._ask(
+                    "hook_edit", path=event.path, content=event.content, replacements=event.replacements
+                )
+            )
+        elif isinstance(event, events.CommandStart):
+            self._ask("hook_look")
+        elif isinstance(event, events.ToolUse):
+            self._log(events.ToolUse(event.tool))
+            if isinstance(event, events.Read):
+                self._say(self._ask("hook_read", path=event.path))
+        # After a check the service has to see the files before the agent changes them again.
+        elif self._stage(event) and isinstance(event, events.Command) and event.run:
+            self._ask("hook_look")
+
+    def _brief(self, event: events.NewContext) -> None:
+        if event.can_wait:
             self._allow(_START_DEADLINE)
-        if name in ("SessionStart", "SubagentStart"):
-            self._brief(payload.get("source") in ("compact", "clear"))
-        elif name == "UserPromptSubmit":
-            if not payload["prompt"].lstrip().startswith("<task-notification>"):
-                self._log("prompt", claude_code.prompt_event(payload["prompt"]))
-                self._say(self._ask("hook_prompt", prompt=payload["prompt"][:4000]))
-        elif name in ("PreToolUse", "PostToolUse", "PostToolUseFailure"):
-            self._tool(payload["tool_name"], payload["tool_input"])
-
-    def _tool(self, tool: str, given: dict[str, Any]) -> None:
-        cwd = self._payload.get("cwd")
-        where = (
-            os.path.join(cwd, "x")
-            if tool == "Bash" and cwd
-            else given.get("file_path") or given.get("notebook_path")
-        )
-        self._project, path = claude_code.place_of(where, cwd, self._project)
-        if self._name == "PreToolUse":
-            if tool == "Bash":
-                self._ask("hook_look")
-            elif tool in claude_code.EDIT_TOOLS and path and len(json.dumps(given)) < 2_000_000:
-                self._say(self._ask("hook_edit", path=path, tool_input=given))
-        elif tool == "Bash":
-            event = claude_code.command_event(self._payload, self._project)
-            # After a check the service has to see the files before the agent changes them again.
-            if self._stage({"kind": "command", **event}) and "run" in event:
-                self._ask("hook_look")
-        elif self._name == "PostToolUse" and path and tool in claude_code.EDIT_TOOLS:
-            self._stage({"kind": "edit", "tool": tool, "path": path, **claude_code.edit_event(self._payload)})
-        else:
-            self._log("tool", {"tool": tool[:100]})
-            if self._name == "PostToolUse" and path and tool == "Read":
-                self._say(self._ask("hook_read", path=path))
-
-    def _brief(self, afresh: bool) -> None:
-        if afresh:
+        if event.lost:
             # Staged, so that the service learns of the lost context even if it answers too late.
-            stage(self._project, {"kind": "new context", "context": self._context})
+            stage(self._project, event)
         reply = self._ask("hook_start")
         if reply is None:
             with open(os.path.join(self._project.store, BRIEFING_COPY), encoding="utf-8") as copy:
                 reply = {"text": copy.read()}
         self._say(reply)
 
-    def _stage(self, event: dict[str, Any]) -> bool:
+    def _stage(self, event: events.Event) -> bool:
         if wanted := _captures(self._project):
-            branch = claude_code.branch_of(self._project)
-            stage(self._project, {**event, "context": self._context, "branch": branch})
+            event.context = self._context
+            stage(self._project, event)
         return wanted
 
-    def _log(self, kind: str, event: dict[str, Any]) -> None:
-        """For the action log, which a full disk must not put before the answer that follows."""
+    def _log(self, event: events.Event) -> None:
+        """Stage an event for the action log. A full disk must not cost the answer that follows."""
         try:  # noqa: SIM105
-            self._stage({"kind": kind, **event})
+            self._stage(event)
         except OSError:
             pass
 
@@ -111,7 +101,7 @@ class _Hook:
         store = self._project.store
         try:
             connection = client.connect(store, self._left())
-            if connection and client.is_outdated(connection) and self._name == "SessionStart":
+            if connection and client.is_outdated(connection):
                 client.stop(store)
                 connection = None
             if connection is None:
@@ -127,15 +117,12 @@ class _Hook:
         except OSError:
             pass
         if operation != "hook_look":
-            stage(self._project, {"kind": "missed"})
+            stage(self._project, events.MissedDeadline())
         return None
 
     def _say(self, reply: dict[str, Any] | None) -> None:
         if reply and reply["text"]:
-            said = {"additionalContext": reply["text"]}
-            if reply.get("deny"):
-                said = {"permissionDecision": "deny", "permissionDecisionReason": reply["text"]}
-            sys.stdout.write(json.dumps({"hookSpecificOutput": {"hookEventName": self._name, **said}}))
+            sys.stdout.write(self._agent.reply(self._payload, reply["text"], bool(reply.get("deny"))))
             sys.stdout.flush()
 
     def _left(self) -> float:

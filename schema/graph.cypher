@@ -1,9 +1,13 @@
 // The graph is an index over the records. `key` is a record's digest, since two records may share an id.
-CREATE NODE TABLE Session(key STRING PRIMARY KEY, id INT64, name STRING, description STRING, status STRING, resolution STRING, started_at STRING);
-CREATE NODE TABLE Trial(key STRING PRIMARY KEY, id INT64, change_description STRING, outcome STRING, error_summary STRING, key_learning STRING, created_at STRING);
-CREATE NODE TABLE Decision(key STRING PRIMARY KEY, id INT64, decision STRING, rationale STRING, created_at STRING);
-CREATE NODE TABLE EnvFact(key STRING PRIMARY KEY, id INT64, value STRING, category STRING);
-CREATE NODE TABLE Component(name STRING PRIMARY KEY, type STRING);
+// A session is known by its id, since its trials may be visible where its own record is not.
+CREATE NODE TABLE Session(id STRING PRIMARY KEY, name STRING);
+CREATE NODE TABLE Trial(key STRING PRIMARY KEY, id INT64, change_description STRING, outcome STRING);
+CREATE NODE TABLE Decision(key STRING PRIMARY KEY, id INT64, decision STRING, private BOOLEAN);
+CREATE NODE TABLE EnvFact(name STRING PRIMARY KEY, id INT64, value STRING, category STRING);
+CREATE NODE TABLE Note(key STRING PRIMARY KEY, id INT64, kind STRING, text STRING);
+CREATE NODE TABLE Episode(key STRING PRIMARY KEY, id INT64, summary STRING);
+CREATE NODE TABLE Component(name STRING PRIMARY KEY);
+CREATE NODE TABLE Entity(name STRING PRIMARY KEY);
 CREATE NODE TABLE CodeFile(path STRING PRIMARY KEY, language STRING, sha256 STRING);
 CREATE REL TABLE CONTAINS(FROM Session TO Trial);
 CREATE REL TABLE MODIFIES(FROM Trial TO Component);
@@ -12,9 +16,6 @@ CREATE REL TABLE LED_TO(FROM Trial TO Trial);
 CREATE REL TABLE APPLIES_TO(FROM Decision TO Component);
 CREATE REL TABLE DECIDED_IN(FROM Decision TO Session);
 CREATE REL TABLE SUPERSEDES(FROM Decision TO Decision);
-CREATE NODE TABLE Note(key STRING PRIMARY KEY, id INT64, kind STRING, text STRING, status STRING);
-CREATE NODE TABLE Episode(key STRING PRIMARY KEY, id INT64, summary STRING, started_at STRING);
-CREATE NODE TABLE Entity(name STRING PRIMARY KEY, kind STRING);
 CREATE REL TABLE ABOUT(FROM Note TO Component);
 CREATE REL TABLE CAME_FROM(FROM Note TO Episode);
 CREATE REL TABLE TOUCHED(FROM Episode TO Component);

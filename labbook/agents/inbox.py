@@ -9,6 +9,7 @@ import json
 import os
 import time
 
+from labbook.agents.events import Command, Edit, Event, MissedDeadline, NewContext, Prompt, ToolUse
 from labbook.base.project import Project
 
 EVENTS = "events"
@@ -16,9 +17,18 @@ BRIEFING_COPY = "briefing.txt"
 MOST_EVENTS = 5000
 _COUNTED_ONE_IN = 64  # listing a full folder at every event would slow every hook
 _MOST_DROPPED_AT_ONCE = 500
+_LARGEST_EVENT = 1 << 20
+_KINDS: dict[str, tuple[type[Event], tuple[str, ...]]] = {
+    NewContext.kind: (NewContext, ()),
+    Prompt.kind: (Prompt, ("text",)),
+    ToolUse.kind: (ToolUse, ("tool",)),
+    Edit.kind: (Edit, ("tool", "path", "patch")),
+    Command.kind: (Command, ("programs", "run")),
+    MissedDeadline.kind: (MissedDeadline, ()),
+}
 
 
-def stage(project: Project, event: dict[str, object]) -> None:
+def stage(project: Project, event: Event) -> None:
     """A file of its own needs no lock, and waits for a service that is not running."""
     store = project.store
     if os.path.realpath(store) != store:
@@ -30,12 +40,45 @@ def stage(project: Project, event: dict[str, object]) -> None:
         if not project.common_dir:
             with open(os.path.join(store, ".gitignore"), "w", encoding="ascii") as ignore:
                 ignore.write("*\n")
+    stamp = {"kind": event.kind, "root": project.root, "at": time.time(), "branch": _branch_of(project)}
     name = os.path.join(folder, f"{time.time_ns():020}-{os.getpid()}")
     with open(os.open(f"{name}.part", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(json.dumps({**event, "root": project.root, "at": time.time()}).encode())
+        file.write(json.dumps({**vars(event), **stamp}).encode())
     os.replace(f"{name}.part", f"{name}.json")
     if os.urandom(1)[0] % _COUNTED_ONE_IN == 0:
         _drop_oldest(folder)
+
+
+def waiting(store: str) -> list[str]:
+    """The names of the staged events, oldest first."""
+    try:
+        return sorted(name for name in os.listdir(os.path.join(store, EVENTS)) if name.endswith(".json"))
+    except OSError:
+        return []
+
+
+def read(store: str, name: str) -> Event:
+    """Raises ValueError for a file that is no event."""
+    try:
+        with open(os.path.join(store, EVENTS, name), "rb") as file:
+            given = json.loads(file.read(_LARGEST_EVENT))
+        kind, fields = _KINDS[given["kind"]]
+        event: Event = kind(**{field: given[field] for field in fields if field in given})
+        event.root, event.at, event.key = str(given["root"]), float(given["at"]), name
+        event.context, event.branch = str(given.get("context", "")), str(given.get("branch", ""))
+    except (OSError, TypeError, KeyError, RecursionError) as error:
+        raise ValueError(f"the event {name} cannot be read") from error
+    return event
+
+
+def _branch_of(project: Project) -> str:
+    """The service may take an event in long after a checkout. "" where git's file names no branch."""
+    try:
+        with open(os.path.join(project.git_dir, "HEAD") if project.git_dir else "", "rb") as file:
+            name = file.readline(1000).decode("utf-8", "replace").partition("ref: refs/heads/")[2].strip()
+    except OSError:
+        return ""
+    return "" if name == ".invalid" else name
 
 
 def _drop_oldest(folder: str) -> None:

@@ -20,7 +20,7 @@ from labbook.edits.fingerprint import (
 from labbook.edits.shape import Shape, shape_of
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
-_TEST_FILE = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")
+_SOURCE_NAME = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[._]\d+)*")
 _QUOTED = 100
 # A tweak to one line of a long hunk is work going on; a third of it gone is another approach.
@@ -36,6 +36,7 @@ class Change:
     summary: str
     # For each line added, in both spellings: its hash, and how often the file then had it.
     lines: list[list[int]]
+    numbers: Sequence[Sequence[str]] = ()  # before and after, if the hunk changes nothing but numbers
 
     def is_gone(self, now: Shape) -> bool:
         if not self.lines:
@@ -72,10 +73,12 @@ def says_nothing_of(run: Mapping[str, str], attempt: Attempt) -> bool:
     if not testing and (run["runner"] != attempt.runner or is_test(attempt.runner, attempt.command)):
         return True
     targets = [
-        word.strip("'\"").removeprefix("./") for word in run["command"].split()[1:] if _TEST_FILE.search(word)
+        word.strip("'\"").removeprefix("./")
+        for word in run["command"].split()[1:]
+        if _SOURCE_NAME.search(word)
     ]
     failed = f"{attempt.command} {attempt.error}"
-    return bool(targets and _TEST_FILE.search(failed)) and not any(
+    return bool(targets and _SOURCE_NAME.search(failed)) and not any(
         each.rpartition("/")[2] in failed for each in targets
     )
 
@@ -96,9 +99,13 @@ def changes_in(
         hunk = hunk_of(old, new, span)
         if hunk and not any(map(hunk.undoes, undone)):
             a, b, c, d = span
-            summary = _summary(
-                [old_lines[n] for n in dict.fromkeys(old.numbers[a:b])],
-                [new_lines[n] for n in dict.fromkeys(new.numbers[c:d])],
+            removed = [old_lines[n] for n in dict.fromkeys(old.numbers[a:b])]
+            added = [new_lines[n] for n in dict.fromkeys(new.numbers[c:d])]
+            was, now = (" ".join(" ".join(each).split()) for each in (removed, added))
+            numbers = (
+                [_NUMBER.findall(was), _NUMBER.findall(now)]
+                if _NUMBER.sub("", was) == _NUMBER.sub("", now)
+                else []
             )
             lines = [
                 [x, literal[x], y, renamed[y]]
@@ -106,7 +113,9 @@ def changes_in(
             ]
             # Lines that only moved are as many after the undo, so they are known by their place.
             is_move = not hunk.removed and all(literal[x] <= had[x] for x in new.literal[c:d])
-            found.append(Change(path, hunk.encode(), summary, [] if is_move else lines))
+            found.append(
+                Change(path, hunk.encode(), _summary(removed, added), [] if is_move else lines, numbers)
+            )
     for hunk, line, is_deeper in shifts(old, new):
         if (
             len(found) < MOST_HUNKS
@@ -126,14 +135,9 @@ def describe(changes: Sequence[Change]) -> str:
 
 def names_another_value(told: str, changes: Sequence[Change]) -> bool:
     """Whether these changes set numbers, and a description speaks of other ones."""
-    before: set[str] = set()
-    after: set[str] = set()
-    for change in changes:
-        old, _, new = change.summary.partition("` with `")
-        if not new or _NUMBER.sub("", old.removeprefix("replace `")) != _NUMBER.sub("", new[:-1]):
-            return False
-        before.update(_NUMBER.findall(old))
-        after.update(_NUMBER.findall(new))
+    if not all(change.numbers for change in changes):
+        return False
+    before, after = ({number for change in changes for number in change.numbers[side]} for side in (0, 1))
     named, set_to = _digits(_NUMBER.findall(told)), _digits(after - before)
     return bool(set_to and named - _digits(before)) and not named & set_to
 

@@ -7,13 +7,13 @@ import logging
 import os
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from labbook.agents.inbox import EVENTS, MOST_EVENTS
+from labbook.agents.events import Command, Edit, Event, MissedDeadline, NewContext, Prompt, ToolUse
+from labbook.agents.inbox import EVENTS
 from labbook.base.files import read_plain, replace_file
-from labbook.base.settings import load_settings
 from labbook.capture.attempts import (
     Attempt,
     describe,
@@ -25,20 +25,19 @@ from labbook.capture.attempts import (
 from labbook.capture.baselines import Baselines
 from labbook.capture.conversations import Conversations
 from labbook.capture.tracker import KEPT_DAYS, Tracker
-from labbook.episodes.actions import ActionLog
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import CAPTURED, Trial
+from labbook.notebook.text import error_with_command
+from labbook.store.follower import Change
+from labbook.store.store import Store
 from labbook.store.worktree import WorkTree
-
-if TYPE_CHECKING:
-    from labbook.operations.context import Context
+from labbook.store.writer import Writer
 
 _log = logging.getLogger(__name__)
 
 MOST_CAPTURED_TRIALS = 2000
-_LARGEST_EVENT = 1 << 20
 _LIVE_SECONDS = 5.0
 _ADOPTABLE_SECONDS = 2 * 3600
 _MAY_UNDO = re.compile(
@@ -47,13 +46,12 @@ _MAY_UNDO = re.compile(
 
 
 class Capture:
-    """Callers hold the lab's lock."""
+    """Callers hold the store's lock."""
 
-    def __init__(self, store: Path) -> None:
-        self.events = store / EVENTS
-        self.actions = ActionLog(store / "actions")
-        self.baselines = Baselines(store / "capture" / "baselines")
-        self._file = store / "capture" / "state.json"
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.baselines = Baselines(store.folder / "capture" / "baselines")
+        self._file = store.folder / "capture" / "state.json"
         self._started = time.time()
         self._trackers: dict[str, Tracker] = {}
         try:
@@ -72,43 +70,26 @@ class Capture:
                 self._trackers[root] = Tracker(tree, {})
         return self._trackers[root]
 
-    def catch_up(self, context: Context) -> None:
-        """Run before every answer, so that it takes account of every event before it."""
-        try:
-            names = sorted(name for name in os.listdir(self.events) if name.endswith(".json"))
-        except OSError:
-            names = []
-        if len(names) >= MOST_EVENTS:
-            _log.warning(
-                "%d events waited for the service; the hooks may have dropped older ones", len(names)
-            )
-        events = self._read(names)
+    def take(self, writer: Writer, events: Sequence[Event]) -> None:
+        """Runs before every answer, so that the answer takes account of every event before it."""
         # Prompts and other tools change no file, and only go into episodes.
-        work = [name for name, event in events.items() if event["kind"] not in ("prompt", "tool")]
-        for name in work:
+        work = [each for each in events if not isinstance(each, Prompt | ToolUse)]
+        for event in work:
             try:
-                event = events[name]
                 # Only while the hook waits are the files still as the event left them.
-                fresh = self._started < event["at"] > time.time() - _LIVE_SECONDS
-                self._take(context, name, event, live=fresh and name is work[-1])
+                fresh = self._started < event.at > time.time() - _LIVE_SECONDS
+                self._take(writer, event, live=fresh and event is work[-1])
             except Exception:
-                _log.exception("the event %s was dropped", name)
+                _log.exception("the event %s was dropped", event.key)
         found = False
-        for root, tree in list(context.lab.visible.trees.items()):
+        for root, tree in list(self._store.visible.trees.items()):
             try:
                 if root in self._trackers or root in self._saved_trees:
-                    found |= self._review(context, self.tracker(tree), on_disk=True)
+                    found |= self._review(writer, self.tracker(tree), on_disk=True)
             except Exception:  # The attempts stay, and the next call tries again.
                 _log.exception("the attempts in %s were not reviewed", root)
         if self._expire_absent_trees() or work or found:
             self.save()
-        try:
-            context.lab.episodes.take(context, events)
-        except Exception:
-            _log.exception("episodes were not brought up to date")
-        for name in names:
-            with suppress(OSError):
-                (self.events / name).unlink()
 
     def save(self) -> None:
         trees = {root: tracker.saved() for root, tracker in self._trackers.items() if os.path.isdir(root)}
@@ -117,42 +98,40 @@ class Capture:
             self._file.parent.mkdir(mode=0o700, exist_ok=True)
             replace_file(self._file, json.dumps(state).encode(), mode=0o600)
 
-    def forget(self, ids: set[int], trees: list[WorkTree]) -> None:
-        for tracker in map(self.tracker, trees):
-            # The edit that undid a dead end quotes it. Work under way on other files is still followed.
-            tracker.start_afresh([p for each in tracker.attempts if each.trial_id in ids for p in each.paths])
-            tracker.attempts = [each for each in tracker.attempts if each.trial_id not in ids]
-        self._saved_trees.clear()
-        self.actions.forget(ids)
-        self.save()
+    def follow(self, change: Change) -> None:
+        if ids := change.erased:
+            for tracker in map(self.tracker, self._store.visible.trees.values()):
+                # The edit that undid a dead end quotes it. Work under way on other files is still followed.
+                tracker.start_afresh(
+                    [p for each in tracker.attempts if each.trial_id in ids for p in each.paths]
+                )
+                tracker.attempts = [each for each in tracker.attempts if each.trial_id not in ids]
+            self._saved_trees.clear()
+            self.save()
 
-    def errors_of(self, context: Context, trials: list[Trial]) -> set[str]:
-        """The error lines behind these trials, as the action log has them."""
-        ids, trackers = {each.id for each in trials}, map(self.tracker, context.lab.visible.trees.values())
-        errors = {context.clean(a.error) for each in trackers for a in each.attempts if a.trial_id in ids}
-        for told in (each.error_summary for each in trials):
-            # A captured trial has its command after the error, and either may hold a bracket.
-            errors |= {told, *(told[: found.start()] for found in re.finditer(r" \(`", told[:1000]))}
-        return errors - {""}
+    def errors_of(self, writer: Writer, trials: list[Trial]) -> set[str]:
+        """The error lines of these trials, and of the attempts that they adopted."""
+        ids, trackers = {each.id for each in trials}, map(self.tracker, self._store.visible.trees.values())
+        errors = {writer.clean(a.error) for each in trackers for a in each.attempts if a.trial_id in ids}
+        return errors.union(each.error_summary for each in trials) - {""}
 
     def prune(self) -> None:
-        self.actions.prune()
         oldest = time.time() - KEPT_DAYS * 86_400
-        for file in (*self.baselines.folder.glob("*"), *self.events.glob("*.part")):
+        for file in (*self.baselines.folder.glob("*"), *(self._store.folder / EVENTS).glob("*.part")):
             with suppress(OSError):
                 if file.stat().st_mtime < oldest:
                     file.unlink()
 
     def evidence(
-        self, context: Context, component: str, change: str, outcome: str
+        self, writer: Writer, component: str, change: str, outcome: str
     ) -> tuple[dict[str, Any], Attempt | None]:
         """The fields that tie a trial being logged to its edit, and the attempt that it adopts."""
-        tree, path = context.tree, parse(component).path
-        attempt = self._matching(context, component, change, outcome)
+        tree, path = writer.tree, parse(component).path
+        attempt = self._matching(writer, component, change, outcome)
         if attempt and outcome in ("failure", "reverted"):
             own = [each for each in attempt.changes if each.path == path] or attempt.changes
             gone = self.tracker(tree).gone(attempt, on_disk=True)
-            replaced = 0 if _is_kept(attempt.trial_id, context.memory) else attempt.trial_id
+            replaced = 0 if _is_kept(attempt.trial_id, writer.memory) else attempt.trial_id
             return {"fingerprint": fingerprint_of(gone or own), "replaces_id": replaced}, attempt
         hunks: list[str] = []
         if outcome == "failure" and (text := tree.text(path)) is not None:
@@ -181,22 +160,11 @@ class Capture:
             self._saved_trees = {}
         return len(self._saved_trees) < len(saved)
 
-    def _read(self, names: list[str]) -> dict[str, dict[str, Any]]:
-        events = {}
-        for name in names:
-            try:
-                event = json.loads(read_plain(self.events / name, _LARGEST_EVENT) or b"")
-                if event["kind"]:
-                    events[name] = event
-            except (ValueError, TypeError, KeyError, RecursionError):
-                _log.exception("the event %s was dropped", name)
-        return events
-
-    def _matching(self, context: Context, component: str, change: str, outcome: str) -> Attempt | None:
+    def _matching(self, writer: Writer, component: str, change: str, outcome: str) -> Attempt | None:
         failed = outcome in ("failure", "reverted")
         recent = [
             each
-            for each in self.tracker(context.tree).attempts
+            for each in self.tracker(writer.tree).attempts
             if not each.adopted
             and each.at > time.time() - _ADOPTABLE_SECONDS
             and (failed or not each.trial_id)
@@ -205,7 +173,7 @@ class Capture:
         ]
         if not recent:
             return None
-        names = Components(path for each in recent for path in each.paths).meaning(component, context.tree)
+        names = Components(path for each in recent for path in each.paths).meaning(component, writer.tree)
         told = words.terms(change)
 
         def fit(attempt: Attempt) -> tuple[int, bool, float]:
@@ -215,34 +183,34 @@ class Capture:
 
         best = max((each for each in recent if set(each.paths) & set(names)), key=fit, default=None)
         # An untested edit of the file is newer than any attempt, and is what a failure speaks of.
-        newer = outcome == "failure" and self.tracker(context.tree).untested(parse(component).path)
+        newer = outcome == "failure" and self.tracker(writer.tree).untested(parse(component).path)
         return None if best and newer and fit(best)[0] <= len(told & words.terms(describe(newer))) else best
 
-    def _take(self, context: Context, name: str, event: dict[str, Any], live: bool) -> None:
-        kind, tree = event["kind"], context.lab.visible.trees.get(event["root"])
-        if kind == "missed":
+    def _take(self, writer: Writer, event: Event, live: bool) -> None:
+        tree = self._store.visible.trees.get(event.root)
+        if isinstance(event, MissedDeadline):
             self.conversations.counts["deadlines_missed"] += 1
-        elif kind == "new context":
-            self.conversations.forget(event["context"])
-        if tree is None or not load_settings(tree.root).capture:
+        elif isinstance(event, NewContext):
+            self.conversations.forget(event.context)
+        if tree is None or not tree.settings.capture:
             return
         tracker = self.tracker(tree)
-        if kind == "edit":
-            tracker.edited(event["path"], event["patch"])
-            self._review(context, tracker, on_disk=False)
-        elif kind == "command":
-            run = event.get("run")
+        if isinstance(event, Edit):
+            tracker.edited(event.path, event.patch)
+            self._review(writer, tracker, on_disk=False)
+        elif isinstance(event, Command):
+            run = dict(event.run or {})
             if live and run:
                 tracker.look(blame=True)
-            elif any(map(_MAY_UNDO.match, event["programs"])):
+            elif any(map(_MAY_UNDO.match, event.programs)):
                 tracker.reread()
-            self._review(context, tracker, on_disk=False)
+            self._review(writer, tracker, on_disk=False)
             if run and run["outcome"] == "failed":
-                tracker.failed(name, event["at"], run)
+                tracker.failed(event.key, event.at, run)
             elif run and run["outcome"] == "passed":
-                self._passed(context, tracker, run)
+                self._passed(writer, tracker, run)
 
-    def _passed(self, context: Context, tracker: Tracker, run: dict[str, str]) -> None:
+    def _passed(self, writer: Writer, tracker: Tracker, run: dict[str, str]) -> None:
         for attempt in list(tracker.attempts):
             if says_nothing_of(run, attempt) or attempt.adopted:
                 continue
@@ -250,11 +218,11 @@ class Capture:
                 tracker.attempts.remove(attempt)
             elif all(tracker.holds(each.path, [each.hunk]) for each in attempt.changes):
                 # It was only set aside, as by a stash, or what broke it has been mended.
-                number = context.memory.current_id(attempt.trial_id)
+                number = writer.memory.current_id(attempt.trial_id)
                 # It overturns the failure by having its words, which a person may have corrected.
-                failure = next(iter(context.memory.by_id.get(number, ())), None)
+                failure = next(iter(writer.memory.by_id.get(number, ())), None)
                 told = failure.change_description if isinstance(failure, Trial) else ""
-                self._record(context, tracker, attempt, "success", told, related_trial_id=number)
+                self._record(writer, tracker, attempt, "success", told, related_trial_id=number)
                 tracker.attempts.remove(attempt)
         # A type check or a build that passes says nothing yet about the tests that follow it.
         if is_test(run["runner"], run["command"]):
@@ -262,43 +230,43 @@ class Capture:
                 self.baselines.remember(tracker.tree, path, text)
             tracker.start_afresh()
 
-    def _review(self, context: Context, tracker: Tracker, *, on_disk: bool) -> bool:
+    def _review(self, writer: Writer, tracker: Tracker, *, on_disk: bool) -> bool:
         found = False
         for attempt in [each for each in tracker.attempts if not each.trial_id]:
             if gone := tracker.gone(attempt, on_disk=on_disk):
                 attempt.changes, found = gone, True
-                told = f"{attempt.error or 'It failed'} (`{attempt.command}`)"
+                told = error_with_command(attempt.error or "It failed", attempt.command)
                 more: dict[str, Any] = {"error_summary": told, "fingerprint": fingerprint_of(gone)}
-                attempt.trial_id = self._record(context, tracker, attempt, "reverted", **more).id
+                attempt.trial_id = self._record(writer, tracker, attempt, "reverted", **more).id
         return found
 
     def _record(
-        self, context: Context, tracker: Tracker, attempt: Attempt, outcome: str, told: str = "", **more: Any
+        self, writer: Writer, tracker: Tracker, attempt: Attempt, outcome: str, told: str = "", **more: Any
     ) -> Trial:
-        lab, request = context.lab, f"{attempt.key}/{outcome}"
-        if isinstance(written := lab.journal.written_for(request), Trial):
+        store, memory, request = self._store, writer.memory, f"{attempt.key}/{outcome}"
+        if isinstance(written := store.journal.written_for(request), Trial):
             return written
         main, *others = attempt.paths
-        trial = lab.draft(
+        trial = store.draft(
             Trial,
             tracker.tree,
             component=main,
             files=others[:20],
-            change_description=told or context.clean(describe(attempt.changes)),
+            change_description=told or writer.clean(describe(attempt.changes)),
             outcome=outcome,
             commit=tracker.tree.git.head().commit[:12],
             private=True,
             origin=CAPTURED,
-            **{k: context.clean(v) if isinstance(v, str) else v for k, v in more.items()},
+            **{k: writer.clean(v) if isinstance(v, str) else v for k, v in more.items()},
         )
-        lab.commit([trial], request)
-        loose, corrected = lab.memory.works[0].trials, lab.memory.amended_ids
-        captured = [each for each in loose if each.origin == CAPTURED and each.id not in corrected]
+        store.commit([trial], request)
+        loose = memory.session_by_id[0].trials
+        captured = [each for each in loose if each.origin == CAPTURED and not memory.amendments_of(each.id)]
         if len(captured) > MOST_CAPTURED_TRIALS * 1.1:
-            lab.expire({each.id for each in captured[:-MOST_CAPTURED_TRIALS]})
+            store.expire({each.id for each in captured[:-MOST_CAPTURED_TRIALS]})
         return trial
 
 
 def _is_kept(number: int, memory: Memory) -> bool:
     """Whether a person has corrected or shared this captured trial, so that nothing may take its place."""
-    return number in memory.amended_ids or memory.current_id(number) != number
+    return bool(memory.amendments_of(number)) or memory.current_id(number) != number

@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import re
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
+from labbook.base.test_files import is_test_file
 from labbook.edits.fingerprint import Hunk, is_repeat
 from labbook.notebook.components import parse
 from labbook.notebook.memory import Memory
-from labbook.notebook.records import Trial
+from labbook.notebook.records import Trial, components_of, order
+from labbook.store.follower import Change
 from labbook.store.worktree import WorkTree
 
 _MOST_COMPARED = 200
-_TEST_OR_NOTES = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|/)test_[^/]*$|(?:[._-](?:tests?|spec)|[a-z]Tests?)\.\w+$|\.(?:md|rst)$"
-)
 
 
-class DeadEnds:
+class Guard:
     """The standing failures by file. It needs neither the graph nor the model, so it answers at once."""
 
-    def __init__(self) -> None:
-        self._memory: Memory | None = None
-        self._read = 0
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
         self._by_name: defaultdict[str, list[Trial]] = defaultdict(list)
         self._by_edit: defaultdict[str, list[Trial]] = defaultdict(list)
 
-    def on(self, memory: Memory, tree: WorkTree, path: str) -> list[Trial]:
+    def on(self, tree: WorkTree, path: str) -> list[Trial]:
         """Newest first."""
-        self._follow(memory)
+        memory = self._memory
         if not memory.failures:
             return []
         tree.follow_renames()
@@ -41,8 +38,7 @@ class DeadEnds:
         newest = sorted(found, key=lambda trial: -trial.tick)[:_MOST_COMPARED]
         return [trial for trial in newest if not memory.overturned_by(trial)]
 
-    def repeated_by(self, memory: Memory, tree: WorkTree, path: str, before: str, after: str) -> list[Trial]:
-        self._follow(memory)
+    def repeated_by(self, tree: WorkTree, path: str, before: str, after: str) -> list[Trial]:
         if not self._by_edit:
             return []
         tree.follow_renames()
@@ -53,23 +49,28 @@ class DeadEnds:
         for name in dict.fromkeys((path, *tree.other_names(path), *moved)):
             for trial in self._by_edit.get(name, ())[-_MOST_COMPARED:]:
                 hunks = [Hunk.decode(each) for each in trial.fingerprint[name]]
-                if is_repeat(hunks, path, before, after) and not memory.overturned_by(trial):
+                if is_repeat(hunks, path, before, after) and not self._memory.overturned_by(trial):
                     found.append(trial)
         return sorted(set(found), key=lambda trial: -trial.tick)
 
-    def _follow(self, memory: Memory) -> None:
-        if memory is not self._memory:
-            self._memory, self._read = memory, 0
-            self._by_name.clear()
-            self._by_edit.clear()
-        for trial in memory.failures[self._read :]:
-            for name in (trial.component, *trial.files):
-                self._by_name[name].append(trial)
-            # The test that showed a fix to fail is not what failed, and the next fix needs it again.
-            fix = [path for path in trial.fingerprint if not _TEST_OR_NOTES.search(path)]
-            for path in fix or trial.fingerprint:
-                self._by_edit[path].append(trial)
-        self._read = len(memory.failures)
+    def follow(self, change: Change) -> None:
+        for records, is_added in ((change.removed, False), (change.added, True)):
+            for trial in (each for each in records if isinstance(each, Trial) and each.failed):
+                # The test that showed a fix to fail is not what failed, and the next fix needs it again.
+                fix = [
+                    path
+                    for path in trial.fingerprint
+                    if not is_test_file(path) and not path.endswith((".md", ".rst"))
+                ]
+                for index, names in (
+                    (self._by_name, components_of(trial)),
+                    (self._by_edit, fix or trial.fingerprint),
+                ):
+                    for name in names:
+                        if is_added:
+                            insort(index[name], trial, key=order)
+                        else:
+                            del index[name][bisect_left(index[name], order(trial), key=order)]
 
 
 def _moved(tree: WorkTree, old: str, new: str, text: str, deleted: Callable[[], list[str]]) -> bool:
@@ -78,19 +79,3 @@ def _moved(tree: WorkTree, old: str, new: str, text: str, deleted: Callable[[], 
     return old.rpartition("/")[2] == new.rpartition("/")[2] or (
         old in deleted() and tree.committed(old) == text
     )
-
-
-def after_edit(text: str, tool_input: dict[str, Any]) -> str | None:
-    """The file as an Edit, MultiEdit or Write would leave it; None if the edit does not fit."""
-    if isinstance(content := tool_input.get("content"), str):
-        return content.replace("\r\n", "\n")
-    for edit in tool_input.get("edits") or [tool_input]:
-        old, new = edit.get("old_string"), edit.get("new_string")
-        if (
-            not isinstance(old, str)
-            or not isinstance(new, str)
-            or (old := old.replace("\r\n", "\n")) not in text
-        ):
-            return None
-        text = text.replace(old, new.replace("\r\n", "\n"), -1 if edit.get("replace_all") and old else 1)
-    return text

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from labbook.base.project import Project, find_project
+from labbook.cli.output import progress_bar
 from labbook.client import Client
-from labbook.errors import InputError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -56,13 +54,19 @@ def project() -> Project:
     return locator()()
 
 
-@contextmanager
-def _connected() -> Iterator[Client]:
-    with closing(Client(locator())) as client:
-        try:
-            yield client
-        except InputError as error:
-            raise InputError(_in_own_words(str(error))) from None
+def _connected() -> closing[Client]:
+    """The service words its complaints and its advice in what was typed here, not in the tools' arguments."""
+    context = click.get_current_context()
+    names = {
+        each.name: max(each.opts, key=len) if isinstance(each, click.Option) else each.human_readable_name
+        for each in context.command.params
+    }
+    advice = (
+        {}
+        if context.params.get("as_json")
+        else {"give_change": "name the change", "ask_for_all": "add --all"}
+    )
+    return closing(Client(locator(), {"arguments": names, **advice}))
 
 
 def call(operation: str, /, **arguments: Any) -> Any:
@@ -72,8 +76,6 @@ def call(operation: str, /, **arguments: Any) -> Any:
 
 def call_slowly(label: str, operation: str, /, **arguments: Any) -> Any:
     """The same, with a progress bar."""
-    from labbook.cli.output import progress_bar
-
     with _connected() as client, progress_bar(label) as progress:
         return client.call(operation, arguments, progress)
 
@@ -83,18 +85,3 @@ def from_here(name: str) -> str:
     path, separator, symbol = name.partition("::")
     inside = os.path.exists(path) and f"{os.path.realpath(path)}{os.sep}".startswith(project().root + os.sep)
     return os.path.abspath(path) + separator + symbol if inside else name
-
-
-def _in_own_words(message: str) -> str:
-    """The service starts a complaint with its own name for an argument, which nobody typed here."""
-    names = {
-        each.name: max(each.opts, key=len) if isinstance(each, click.Option) else each.human_readable_name
-        for each in click.get_current_context().command.params
-    }
-    return re.sub(
-        r"^\w+(?= (is|has|should|must|#\d+) )", lambda found: names.get(found[0], found[0]), message
-    )
-
-
-def echo_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import click
 
-from labbook.cli.common import call, echo_json, json_option, project
+from labbook.cli.common import call, json_option, project
+from labbook.cli.output import echo_json
 from labbook.errors import LabbookError
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
 
-from labbook.cli.common import call, call_slowly, echo_json, json_option
+from labbook.agents import claude_code
+from labbook.cli.common import call, call_slowly, json_option
 from labbook.cli.memory import import_
+from labbook.cli.output import echo_json
 
 
 @click.command("labbook")
@@ -37,7 +38,7 @@ def import_transcripts(folder: str | None, as_json: bool) -> None:
 
     FOLDER holds the transcripts. Default: CLAUDE_CONFIG_DIR, else ~/.claude.
     """
-    folder = folder or os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+    folder = folder or claude_code.home()
     _report(call_slowly("Reading transcripts", "import_transcripts", folder=folder), as_json)
 
 

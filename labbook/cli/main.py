@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from labbook import __version__
 from labbook.cli import doctor, imports, install, memory, read, run, service, setup, ui, write  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
+from labbook.version import __version__
 
 _TOPICS: dict[str, tuple[click.Command, ...]] = {
     "Read": (*read.COMMANDS, ui.ui),

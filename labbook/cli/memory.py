@@ -8,7 +8,8 @@ from typing import BinaryIO
 
 import click
 
-from labbook.cli.common import call, echo_json, json_option, project
+from labbook.cli.common import call, json_option, project
+from labbook.cli.output import echo_json
 
 _BATCH_BYTES = 16 << 20
 
@@ -69,7 +70,7 @@ def import_() -> None:
 @click.argument("file", type=click.File("rb"))
 def import_file(file: BinaryIO) -> None:
     """Import what `labbook export` wrote. The word `file` may be left out."""
-    from labbook.store.shared import entries
+    from labbook.store.shared_records import entries
 
     batches: list[list[str]] = [[]]
     damage: list[str] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -9,8 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
-
-from labbook.cli.common import echo_json
 
 _VERDICTS = {"REPEAT": "red", "RELATED": "yellow", "CLEAR": "green"}
 
@@ -25,6 +24,10 @@ def show(result: Any, as_json: bool, *, markdown: bool = False) -> None:
         show_lines(result["text"] if "text" in result else result["message"])
 
 
+def echo_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
 def _harmless(text: str) -> str:
     """Stored text and source files must not be able to drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))
@@ -34,11 +37,9 @@ def _show_markdown(text: str) -> None:
     from rich.console import Console
     from rich.markdown import Markdown
 
-    # A terminal cannot follow the log's links to its own headings.
-    text = re.sub(r"(?m)^\*\*Contents:\*\* \[.*", "", _harmless(text), count=1)
     console = Console()
     with console.capture() as captured:
-        console.print(Markdown(text, hyperlinks=False, code_theme="ansi_dark"))
+        console.print(Markdown(_harmless(text), hyperlinks=False, code_theme="ansi_dark"))
     # A long log is paged, or its most important part, the top, would scroll away.
     if captured.get().count("\n") > console.height:
         click.echo_via_pager(captured.get())

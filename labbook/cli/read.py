@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
 import click
@@ -12,12 +13,11 @@ from labbook.cli.common import (
     call_slowly,
     complete_from,
     complete_path,
-    echo_json,
     from_here,
     json_option,
     project,
 )
-from labbook.cli.output import show, show_lines
+from labbook.cli.output import echo_json, show, show_lines
 from labbook.cli.write import NOTE_KINDS
 from labbook.errors import InputError, LabbookError
 
@@ -44,7 +44,12 @@ def log(everything: bool, write: bool, as_json: bool) -> None:
     if write:
         show(call("write_log"), as_json)
     else:
-        show(call("read_log", everything=everything), as_json, markdown=True)
+        # A terminal cannot follow the log's links to its own headings.
+        show(
+            call("read_log", everything=everything, links=as_json or not sys.stdout.isatty()),
+            as_json,
+            markdown=True,
+        )
 
 
 @click.command()
@@ -64,7 +69,7 @@ def check(
     if component:
         arguments = {"proposed_change": " ".join(change), "full_history": everything}
         checked = call("check_before_change", component=from_here(component), **arguments)
-        show(checked if as_json else {"text": _for_a_person(checked["text"])}, as_json)
+        show(checked, as_json)
         return
     diff = _staged_diff()
     try:
@@ -78,16 +83,6 @@ def check(
         show(result, as_json)
     if repeat:
         raise SystemExit(1)
-
-
-def _for_a_person(answer: str) -> str:
-    """The advice names a tool's arguments. Stored text is in list items, which stay as they are."""
-    return "\n".join(
-        line.replace("pass proposed_change", "name the change").replace("pass full_history=true", "add --all")
-        if line.startswith(("RELATED:", "("))
-        else line
-        for line in answer.split("\n")
-    )
 
 
 def _staged_diff() -> str:

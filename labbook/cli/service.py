@@ -7,7 +7,8 @@ import sys
 import click
 
 from labbook import client
-from labbook.cli.common import call, call_slowly, echo_json, json_option, locator, project
+from labbook.cli.common import call, call_slowly, json_option, locator, project
+from labbook.cli.output import echo_json
 
 
 @click.command()

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from labbook.setup.plan import Plan
 
 _CLIENTS = ("claude-code", "cursor", "vscode", "windsurf", "codex", "gemini", "claude-desktop")
+_IMPORT_PATIENCE = 1.0
 _choice = click.Choice(_CLIENTS, case_sensitive=False)
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
@@ -41,7 +42,10 @@ def init(chosen: tuple[str, ...], dry_run: bool) -> None:
     for path in plan.exposed():
         click.echo(f"A .gitignore rule lets {path} be committed, though it holds this machine's paths.")
     try:
-        click.echo(call("import_git")["message"])
+        imported = call("start_git_import", seconds=_IMPORT_PATIENCE)
+        click.echo(
+            imported["message"] if imported else "The reverted commits are being imported in the background."
+        )
     except LabbookError as error:
         click.echo(
             f"The reverted commits were not imported: {error} Then run `labbook import git`.", err=True

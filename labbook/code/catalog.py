@@ -16,12 +16,12 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from labbook import __version__
 from labbook.code.content import Chunk, Content
 from labbook.code.terms import Postings
 from labbook.code.walk import Stamp
 from labbook.errors import StoreError
 from labbook.syntax.grammars import Definition
+from labbook.version import __version__
 
 _log = logging.getLogger(__name__)
 

@@ -12,18 +12,19 @@ from pathlib import Path
 import orjson
 
 from labbook.base.files import append_lines, read_plain, replace_file
-from labbook.episodes.digest import Action, moment
-
-__all__ = ["KEPT_DAYS", "Action", "ActionLog"]
+from labbook.episodes.digest import Action
+from labbook.notebook.records import moment
+from labbook.notebook.text import has_error
 
 KEPT_DAYS = 30
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _EPISODE = re.compile(rb'"episode":(\d+)')
+_ERROR = re.compile(rb',"error":("(?:[^"\\\n]|\\.)*+")')
 _LARGEST_FILE = 1 << 28
 
 
 class ActionLog:
-    """Writers hold the lab's lock. Readers need not: a torn or damaged line is skipped."""
+    """Writers hold the store's lock. Readers need not: a torn or damaged line is skipped."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -66,12 +67,14 @@ class ActionLog:
 
     def erase_errors(self, errors: set[str]) -> None:
         """The checks stay in the log, as having failed."""
-        fields = [b',"error":' + orjson.dumps(error) for error in errors]
+
+        def erased(field: re.Match[bytes]) -> bytes:
+            error = orjson.loads(field[1])
+            return b"" if any(has_error(each, error) for each in errors) else field[0]
+
         for file in self._files():
-            kept = data = read_plain(file, _LARGEST_FILE) or b""
-            for field in fields:
-                kept = kept.replace(field, b"")
-            if kept != data:
+            data = read_plain(file, _LARGEST_FILE) or b""
+            if (kept := _ERROR.sub(erased, data)) != data:
                 replace_file(file, kept, durable=True, mode=0o600)
 
     def prune(self) -> None:

@@ -7,22 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from labbook.base import state
 from labbook.episodes import workflows
+from labbook.episodes.actions import ActionLog
 from labbook.episodes.digest import Action
 from labbook.episodes.stated_decisions import seems_to_replace, topic
 from labbook.episodes.summaries import Summaries
-from labbook.importers.batch import Batch
 from labbook.notebook.components import parse
-from labbook.notebook.records import Decision, Flag, Note
-
-if TYPE_CHECKING:
-    from labbook.operations.app import Lab
-    from labbook.operations.context import Context
+from labbook.notebook.records import Decision, Flag, Note, order
+from labbook.store.store import Store
+from labbook.store.writer import Writer
 
 ORIGIN = "upkeep"
 MOST_EPISODES = 5000
@@ -46,118 +43,120 @@ class _Done(BaseModel):
 
 
 class Chores:
-    def __init__(self, lab: Lab, summaries: Summaries) -> None:
-        self._lab, self._summaries = lab, summaries
-        self._file = lab.store / "capture" / "chores.json"
+    delay = 60.0  # so that a round takes in a minute's work, and never competes with the service's start
+
+    def __init__(self, store: Store, actions: ActionLog, summaries: Summaries) -> None:
+        self._store, self._actions, self._summaries = store, actions, summaries
+        self._file = store.folder / "capture" / "chores.json"
         self._running = threading.Lock()
 
-    def seconds_to_next(self) -> float | None:
-        """None while there is nothing to do. Needs the lab's lock."""
+    def due_in(self) -> float | None:
+        """None while there is nothing to do. Needs the store's lock."""
         compared = self._done.compared
         if self._done.mined != self._episodes() or any(
-            each.id not in compared for each in self._lab.memory.decisions
+            each.id not in compared for each in self._store.memory.decisions
         ):
             return 0
         return self._summaries.seconds_to_next()
 
-    def run(self, context: Context) -> Round:
-        """Takes the lab's lock only to read and to write."""
+    def run(self, writer: Writer) -> Round:
+        """Takes the store's lock only to read and to write."""
         with self._running:
-            flagged, suggested = self._flag(context), self._mine(context)
-            return Round(self._summaries.run(context), suggested, flagged)
+            flagged, suggested = self._flag(writer), self._mine(writer)
+            return Round(self._summaries.run(writer), suggested, flagged)
 
     @cached_property
     def _done(self) -> _Done:
         return state.load(_Done, self._file)
 
     def _episodes(self) -> tuple[int, int]:
-        episodes = self._lab.memory.episodes
-        return len(episodes), next(reversed(episodes), 0)
+        episodes = self._store.memory.episodes
+        return len(episodes), max(episodes.values(), key=order).id if episodes else 0
 
-    def _flag(self, context: Context) -> int:
-        lab = self._lab
-        with context.locked():
-            unseen = [each.id for each in lab.memory.decisions if each.id not in self._done.compared]
+    def _flag(self, writer: Writer) -> int:
+        store = self._store
+        with writer.locked():
+            unseen = [each.id for each in store.memory.decisions if each.id not in self._done.compared]
             fresh = set(unseen[-_DECISIONS_A_ROUND:])
-            standing = [each for each in lab.memory.decisions if lab.memory.standing(each)]
+            standing = [each for each in store.memory.decisions if store.memory.standing(each)]
         if not fresh:
             return 0
-        pairs = dict.fromkeys(_rivals(standing, fresh, lab.urgency.give_way))
-        with context.locked():
-            asked = {(each.older_id, each.newer_id) for each in lab.memory.flags}
-            live = {each.id for each in lab.memory.decisions if lab.memory.standing(each)}
+        pairs = dict.fromkeys(_rivals(standing, fresh, store.urgency.give_way))
+        with writer.locked():
+            asked = {(each.older_id, each.newer_id) for each in store.memory.flags}
+            live = {each.id for each in store.memory.decisions if store.memory.standing(each)}
             flags = [
-                lab.draft(Flag, context.tree, older_id=older, newer_id=newer, private=True, origin=ORIGIN)
+                store.draft(Flag, writer.tree, older_id=older, newer_id=newer, private=True, origin=ORIGIN)
                 for older, newer in pairs
                 if (older, newer) not in asked and {older, newer} <= live
             ]
             if flags:
-                lab.commit(flags)
+                store.commit(flags)
             self._done.compared |= fresh
             state.save(self._done, self._file)
         return len(flags)
 
-    def _mine(self, context: Context) -> int:
-        lab = self._lab
-        with context.locked():
+    def _mine(self, writer: Writer) -> int:
+        store = self._store
+        with writer.locked():
             self._expire()
             if self._done.mined == (mined := self._episodes()):
                 return 0
-            written = set(lab.memory.episodes)
+            written = set(store.memory.episodes)
         found = workflows.mine(self._recent_steps(written))
-        with context.locked():
-            known = [each for each in lab.memory.notes.values() if each.origin == ORIGIN]
+        with writer.locked():
+            known = [each for each in store.memory.notes if each.origin == ORIGIN]
             room = _MOST_OPEN_SKILLS - sum(each.status == "suggested" for each in known)
-            ids, notes = Batch(context), list[Note]()
+            notes: list[Note] = []
             for workflow in found:
                 # The same steps always get the same id, so a suggestion that was forgotten stays away.
-                steps, number = workflow.steps, ids.number(ORIGIN, workflow.steps)
-                taken = number in lab.memory.by_id or lab.memory.is_gone(number)
-                told = any(workflows.overlap(steps, each.approach.split(workflows.ARROW)) for each in known)
+                steps, number = workflow.steps, writer.stable_id(ORIGIN, workflow.steps)
+                taken = number in store.memory.by_id or store.memory.is_gone(number)
+                told = any(workflows.overlap(steps, workflows.decode(each.approach)) for each in known)
                 if len(notes) < room and not taken and not told:
-                    notes.append(_skill(context, number, workflow))
+                    notes.append(_skill(writer, number, workflow))
             if notes:
-                lab.commit(notes)
+                store.commit(notes)
             self._done.mined = mined
             state.save(self._done, self._file)
         return len(notes)
 
     def _recent_steps(self, written: set[int]) -> Iterator[list[str]]:
-        log = self._lab.capture.actions
+        log = self._actions
         actions: list[Action] = []
         for day in reversed(log.days()):
             if len(actions) < _MINED_ACTIONS:
-                self._lab.urgency.give_way()
+                self._store.urgency.give_way()
                 actions[:0] = log.on(day)
         episodes = defaultdict(list)
         for action in actions[-_MINED_ACTIONS:]:
             episodes[action.episode].append(action)
         for number in episodes.keys() & written:
-            self._lab.urgency.give_way()
+            self._store.urgency.give_way()
             yield workflows.steps_of(episodes[number])
 
     def _expire(self) -> None:
         """In batches, since each rewrites the journal. What an episode suggested is kept."""
-        memory = self._lab.memory
+        memory = self._store.memory
         if len(memory.episodes) > MOST_EPISODES * 1.1:
             own = [each for each in memory.episodes.values() if each.private]
             old = {each.id for each in sorted(own, key=lambda each: each.ended_at)[:-MOST_EPISODES]}
             if old:
-                self._lab.expire(old)
-                self._lab.capture.actions.forget(old)
+                self._store.expire(old)
+                self._actions.forget(old)
 
 
-def _skill(context: Context, number: int, workflow: workflows.Workflow) -> Note:
+def _skill(writer: Writer, number: int, workflow: workflows.Workflow) -> Note:
     first, *_, last = workflow.steps
-    return context.lab.draft(
+    return writer.store.draft(
         Note,
-        context.tree,
+        writer.tree,
         id=number,
         note_kind="skill",
         status="suggested",
         text=f"From {first} to {last} in {len(workflow.steps)} steps, as in {workflow.episodes} episodes",
         trigger="After editing files" if first == "Edit" else f"When work starts with {first}",
-        approach=workflows.ARROW.join(workflow.steps),
+        approach=workflows.encode(workflow.steps),
         private=True,
         origin=ORIGIN,
     )

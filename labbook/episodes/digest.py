@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
+
+from labbook.notebook.text import has_error
 
 IDLE_SECONDS = 300
 MOST_ACTIONS = 2000  # an agent that never pauses still gets summaries
@@ -57,10 +59,6 @@ class Digest:
     commands: list[str]
     outcomes: list[str]
     entities: list[str]
-
-
-def moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def clip(text: str, most: int) -> str:
@@ -131,12 +129,16 @@ def digest(actions: Sequence[Action]) -> Digest:
 
 
 def without_errors(text: str, errors: Iterable[str]) -> str:
-    """An outcome or a summary without the error that it ends in, whole or cut short, if it is one of these."""
-    for found in re.finditer("failed(?=: )", text):
-        told = text[found.end() + 2 :]
-        for error in (clip(each, LONGEST_ITEM) for each in errors):
-            if told in (error, f"{error}.") or (told.endswith("…") and error.startswith(told[:-1])):
-                return text[: found.end()]
+    """A text without its ending, if that follows a colon and is one of these errors, whole or cut short."""
+    lines = [clip(each, LONGEST_ITEM) for each in errors]
+    for colon in re.finditer(": ", text):
+        ending = text[colon.end() :]
+        if any(
+            line.startswith(ending[:-1]) if ending.endswith("…") else has_error(line, error)
+            for line in lines
+            for error in (ending, ending.removesuffix("."))
+        ):
+            return text[: colon.start()]
     return text
 
 

@@ -70,8 +70,10 @@ def chosen_model(settings: Settings) -> Model | None:
     variable = settings.summary_key_variable or ("" if url else f"{provider.upper()}_API_KEY")
     key = os.environ.get(variable, "") if variable else "none"
     problem = ""
-    if mistakes := [each for each in settings.problems if each.startswith(str(user_file().resolve()))]:
-        problem = mistakes[0]  # A misspelt summary_url must not send the text to the provider instead.
+    if settings.user_problems:
+        problem = settings.user_problems[
+            0
+        ]  # A misspelt summary_url must not send the text to the provider instead.
     elif not settings.summary_model:
         problem = f"Name a model as summary_model in {user_file()}."
     elif url and not url.startswith(("http://", "https://")):

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import orjson
 from pydantic import BaseModel
 
+from labbook.agents.events import Command, Edit, Event, Prompt, ToolUse
 from labbook.base import state
 from labbook.base.files import append_lines, read_plain
-from labbook.base.settings import load_settings
+from labbook.base.settings import Settings
 from labbook.episodes import digest, erasure
+from labbook.episodes.actions import ActionLog
 from labbook.episodes.chores import Chores
 from labbook.episodes.digest import IDLE_SECONDS, LONGEST_ITEM, Action
 from labbook.episodes.stated_decisions import stated_decisions
 from labbook.episodes.summaries import EpisodeStatus, Summaries, suggestions
-from labbook.notebook.records import CAPTURED, Episode, Record, Tombstone
-
-if TYPE_CHECKING:
-    from labbook.operations.app import Lab
-    from labbook.operations.context import Context
-
-_KINDS = ("prompt", "edit", "command", "tool")
+from labbook.notebook.records import CAPTURED, Episode, Record, Tombstone, moment
+from labbook.store.follower import Change
+from labbook.store.store import Store
+from labbook.store.writer import Writer
 
 
 class _Unwritten(BaseModel):
@@ -36,22 +32,22 @@ class _Unwritten(BaseModel):
 
 
 class Episodes:
-    """Callers hold the lab's lock.
+    """Callers hold the store's lock.
 
     An episode has its id from its first action on. The log therefore holds all that is needed to carry on
     after a kill, and the journal tells whether the episode was written.
     """
 
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
-        self._log = lab.capture.actions
-        self._file = lab.store / "capture" / "open.json"
-        self._spans = lab.store / "capture" / "spans.jsonl"
+    def __init__(self, store: Store, settings: Callable[[], Settings]) -> None:
+        self._store = store
+        self.actions = ActionLog(store.folder / "actions")
+        self._file = store.folder / "capture" / "open.json"
+        self._spans = store.folder / "capture" / "spans.jsonl"
         self._started = time.time()
         self._loaded: dict[int, list[Action]] | None = None
         self._taken: set[str] = set()
-        self.summaries = Summaries(lab)
-        self.chores = Chores(lab, self.summaries)
+        self.summaries = Summaries(store, settings)
+        self.chores = Chores(store, self.actions, self.summaries)
 
     def status(self) -> EpisodeStatus:
         return self.summaries.status(sum(map(len, self._open.values())), list(self._open))
@@ -62,30 +58,33 @@ class Episodes:
 
     def is_unwritten(self, number: int) -> bool:
         """Whether only the action log knows this episode: it is open, or was not worth keeping."""
-        return not self.is_written(number) and (number in self._open or self._log.holds(number))
+        return not self.is_written(number) and (number in self._open or self.actions.holds(number))
 
-    def discard(self, context: Context, number: int) -> None:
-        """Forget an unwritten episode. Its actions go when the lab erases what is forgotten."""
+    def discard(self, writer: Writer, number: int) -> None:
+        """Forget an unwritten episode. Its actions go when the store erases what is forgotten."""
         self._keep_spans([self._open.get(number, ())])
-        context.commit(context.draft(Tombstone, target_id=number, private=True))
+        writer.commit(writer.draft(Tombstone, target_id=number, private=True))
         self._open.pop(number, None)
         self._save()
 
-    def erase_errors(self, errors: set[str]) -> None:
-        self._log.erase_errors(errors)
-        self._loaded = None
-        erasure.erase_errors(self._lab, errors)
+    def follow(self, change: Change) -> None:
+        if change.erased:
+            self.actions.forget(set(change.erased))
 
-    def take(self, context: Context, events: Mapping[str, dict[str, Any]]) -> None:
-        """`events` are by file name, oldest first."""
-        erasure.finish(self._lab)
-        if actions := self._new(context, events):
+    def erase_errors(self, errors: set[str]) -> None:
+        self.actions.erase_errors(errors)
+        self._loaded = None
+        erasure.erase_errors(self._store, errors)
+
+    def take(self, writer: Writer, events: Sequence[Event]) -> None:
+        erasure.finish(self._store)
+        if actions := self._new(writer, events):
             try:
                 self._add(actions)
             except OSError:
                 self._loaded = None  # The log knows how far it got.
                 raise
-        self.close(context)
+        self.close(writer)
 
     def seconds_to_close(self) -> float | None:
         """None while no episode is open, so that nothing has to wake up."""
@@ -96,7 +95,7 @@ class Episodes:
         # One that is long overdue could not be written, as on a full disk.
         return max(0.0, left) if left > -5 else IDLE_SECONDS
 
-    def close(self, context: Context, *, everything: bool = False) -> None:
+    def close(self, writer: Writer, *, everything: bool = False) -> None:
         """Write the episodes that have paused, or that a later one has followed in their work tree."""
         latest, now = self._latest(), time.time()
         over = {
@@ -109,14 +108,14 @@ class Episodes:
         if not over:
             return
         self._keep_spans(over.values())
-        self.write(context, [(number, CAPTURED, actions) for number, actions in over.items()])
+        self.write(writer, [(number, CAPTURED, actions) for number, actions in over.items()])
         for number in over:
             del self._open[number]
         self._save()
 
-    def write(self, context: Context, found: Iterable[tuple[int, str, Sequence[Action]]]) -> list[Record]:
+    def write(self, writer: Writer, found: Iterable[tuple[int, str, Sequence[Action]]]) -> list[Record]:
         """Store episodes, given by id, origin and actions, with the decisions that the user stated in them."""
-        lab = self._lab
+        store = self._store
         records: list[Record] = []
         said: set[str] = set()
         for number, origin, actions in found:
@@ -125,9 +124,9 @@ class Episodes:
             ended = max(each.at for each in actions)
             # An imported episode takes its place in the past.
             past = {} if origin == CAPTURED else {"tick": max(1, int(actions[-1].seconds * 1000))}
-            episode = lab.draft(
+            episode = store.draft(
                 Episode,
-                context.tree,
+                writer.tree,
                 **asdict(digest.digest(actions)),
                 **past,
                 id=number,
@@ -139,14 +138,14 @@ class Episodes:
                 origin=origin,
             )
             stated = stated_decisions(each.subject for each in actions if each.kind == "prompt")
-            records += [episode, *suggestions(context, episode, stated, said)]
+            records += [episode, *suggestions(writer, episode, stated, said)]
         if records:
             self.summaries.want(each.id for each in records if isinstance(each, Episode))
-            lab.commit(records)
+            store.commit(records)
         return records
 
     def is_written(self, number: int) -> bool:
-        return number in self._lab.memory.by_id or number in self._lab.memory.forgotten
+        return number in self._store.memory.by_id or number in self._store.memory.forgotten
 
     def captured_spans(self) -> dict[str, list[tuple[float, float]]]:
         """When the hooks followed each conversation. It outlives `forget`, or an import would undo that."""
@@ -165,8 +164,8 @@ class Episodes:
         if self._loaded is None:
             first_days = state.load(_Unwritten, self._file).first_days
             self._loaded = {}
-            for day in self._log.days() if first_days else ():
-                for action in self._log.on(day) if day >= min(first_days.values()) else ():
+            for day in self.actions.days() if first_days else ():
+                for action in self.actions.on(day) if day >= min(first_days.values()) else ():
                     if action.episode in first_days and not self.is_written(action.episode):
                         self._loaded.setdefault(action.episode, []).append(action)
         return self._loaded
@@ -182,18 +181,19 @@ class Episodes:
         days = {number: min(each.at for each in actions[:9])[:10] for number, actions in self._open.items()}
         state.save(_Unwritten(first_days=days), self._file)
 
-    def _new(self, context: Context, events: Mapping[str, dict[str, Any]]) -> list[Action]:
-        actions = []
-        for name, event in events.items():
+    def _new(self, writer: Writer, events: Sequence[Event]) -> list[Action]:
+        actions: list[Action] = []
+        trees = self._store.visible.trees
+        for event in events:
             with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError, OSError):
-                if event["kind"] in _KINDS and name not in self._taken:
-                    actions.append(cleaned(context, _action(name, event)))
+                # A work tree that has been removed since has the caller's settings.
+                if event.key not in self._taken and trees.get(event.root, writer.tree).settings.capture:
+                    actions += filter(None, [action_of(writer, event)])
         # A kill may have come after the log had these events, and before their files were removed.
         days = {each.at[:10] for each in actions if each.seconds < self._started}
-        logged = {each.key for day in days for each in self._log.on(day)}
-        wanted = {root: load_settings(Path(root)).capture for root in {each.root for each in actions}}
-        self._taken = set(events)
-        return [each for each in actions if each.key not in logged and wanted[each.root]]
+        logged = {each.key for day in days for each in self.actions.on(day)}
+        self._taken = {each.key for each in events}
+        return [each for each in actions if each.key not in logged]
 
     def _add(self, actions: Sequence[Action]) -> None:
         latest, before = self._latest(), len(self._open)
@@ -201,45 +201,43 @@ class Episodes:
         for action in actions:
             number = latest.get(action.root, 0)
             if not number or not digest.continues(self._open[number], action):
-                while not number or number in self._open or self.is_written(number):
-                    number = 100_000_000 + secrets.randbelow(900_000_000)
+                while not number or number in self._open:
+                    number = self._store.new_id()
                 latest[action.root] = number
             numbered.append(replace(action, episode=number))
             self._open.setdefault(number, []).append(numbered[-1])
         if len(self._open) > before:
             self._save()
-        self._log.add(numbered)
+        self.actions.add(numbered)
 
 
-def cleaned(context: Context, action: Action) -> Action:
-    """Redacted again, with paths shortened. The caller of the moment is not told: the text is not theirs."""
-    notes = list(context.notes)
+def action_of(writer: Writer, event: Event) -> Action | None:
+    """Its texts are redacted again, and their paths shortened."""
 
     def clean(text: str) -> str:
-        return text and context.clean(text.encode("utf-8", "replace").decode())[:LONGEST_ITEM]
+        return text and writer.clean(text.encode("utf-8", "replace").decode())[:LONGEST_ITEM]
 
-    names = [clean(name) for name in action.names]
-    texts = {name: clean(getattr(action, name)) for name in ("subject", "error", "branch")}
-    context.notes[:] = notes
-    return replace(
-        action, names=names, subject=texts["subject"], error=texts["error"], branch=texts["branch"]
-    )
-
-
-def _action(name: str, event: dict[str, Any]) -> Action:
-    run = event.get("run") or {}
+    run = (event.run if isinstance(event, Command) else None) or {}
+    if isinstance(event, Prompt):
+        subject, names = event.text, []
+    elif isinstance(event, Edit | ToolUse):
+        subject, names = event.path if isinstance(event, Edit) else "", [event.tool]
+    elif isinstance(event, Command):
+        subject, names = run.get("command", ""), list(event.programs)
+    else:
+        return None
     judged = run.get("outcome") in ("passed", "failed")
     return Action(
-        at=digest.moment(event["at"]),
-        kind=event["kind"],
-        subject=event.get("text") or event.get("path") or run.get("command", ""),
-        names=[event["tool"]] if "tool" in event else event.get("programs", ()),
+        at=moment(event.at),
+        kind=event.kind,
+        subject=clean(subject),
+        names=[clean(name) for name in names],
         outcome=run["outcome"] if judged else "",
-        error=run.get("error", "") if judged else "",
-        key=name,
-        session=event.get("context", "").partition("/")[0].encode("ascii", "replace").decode(),
-        root=event["root"].encode("utf-8", "replace").decode(),
-        branch=event.get("branch", "")[:200],
+        error=clean(run.get("error", "")) if judged else "",
+        key=event.key,
+        session=event.context.partition("/")[0].encode("ascii", "replace").decode(),
+        root=event.root.encode("utf-8", "replace").decode(),
+        branch=clean(event.branch[:200]),
     )
 
 

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from labbook.base import state
-from labbook.base.settings import Settings, load_settings
-from labbook.episodes.digest import LONGEST_ITEM, MOST_ITEMS, clip, moment
+from labbook.base.settings import Settings
+from labbook.episodes.digest import LONGEST_ITEM, MOST_ITEMS, clip
 from labbook.episodes.model import Extraction, Model, ModelFailed, chosen_model, extract
 from labbook.notebook import words
-from labbook.notebook.records import Amendment, Episode, Note
-
-if TYPE_CHECKING:
-    from labbook.operations.app import Lab
-    from labbook.operations.context import Context
+from labbook.notebook.records import Amendment, Episode, Note, moment
+from labbook.store.store import Store
+from labbook.store.writer import Writer
 
 _TRIES = 3
 _RETRY_SECONDS = 60
@@ -51,11 +47,11 @@ class _Queue(BaseModel):
 
 
 class Summaries:
-    """All but `run` needs the lab's lock."""
+    """All but `run` needs the store's lock."""
 
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
-        self._file = lab.store / "capture" / "summaries.json"
+    def __init__(self, store: Store, settings: Callable[[], Settings]) -> None:
+        self._store, self._settings = store, settings
+        self._file = store.folder / "capture" / "summaries.json"
 
     def want(self, episodes: Iterable[int]) -> None:
         """Only what is recorded while the model is on is ever sent."""
@@ -71,7 +67,6 @@ class Summaries:
         failed = self.failed()
         self._queue.tries |= dict.fromkeys(failed, 0)
         state.save(self._queue, self._file)
-        self._lab.changed.set()
         return len(failed)
 
     def status(self, open_events: int, open_ids: list[int]) -> EpisodeStatus:
@@ -101,32 +96,32 @@ class Summaries:
             return _DAY - now % _DAY
         return max(0.0, self._queue.not_before - now)
 
-    def run(self, context: Context) -> int:
+    def run(self, writer: Writer) -> int:
         """Summarize what is due, and say how many episodes that was. The lock is free during each call."""
         done = 0
-        while job := self._next(context):
+        while job := self._next(writer):
             model, episode = job
             try:
                 found = extract(model, episode)
             except ModelFailed as failure:
                 # What failed for one episode would most likely fail for the next, so all of them wait.
-                with context.locked():
+                with writer.locked():
                     self._queue.last_failure = f"The last call failed: {failure}."
                     self._queue.not_before = time.time() + max(_RETRY_SECONDS, failure.wait)
                     state.save(self._queue, self._file)
                 break
-            with context.locked():
-                done += self._store(context, episode, model, found)
+            with writer.locked():
+                done += self._keep(writer, episode, model, found)
                 self._queue.tries.pop(episode.id, None)
                 self._queue.last_failure = ""
                 state.save(self._queue, self._file)
         return done
 
-    def _next(self, context: Context) -> tuple[Model, Episode] | None:
-        with context.locked():
+    def _next(self, writer: Writer) -> tuple[Model, Episode] | None:
+        with writer.locked():
             if self.seconds_to_next() != 0 or not (model := chosen_model(self._settings())) or model.problem:
                 return None
-            episodes = (context.memory.episodes[number] for number in self._waiting())
+            episodes = (writer.memory.episodes[number] for number in self._waiting())
             episode = max(episodes, key=lambda each: each.ended_at)
             # Counted first, so that no crash makes a call free.
             queue = self._queue
@@ -135,49 +130,46 @@ class Summaries:
             state.save(queue, self._file)
             return model, episode
 
-    def _store(self, context: Context, sent: Episode, model: Model, found: Extraction) -> bool:
-        episode = context.memory.episodes.get(sent.id)
+    def _keep(self, writer: Writer, sent: Episode, model: Model, found: Extraction) -> bool:
+        episode = writer.memory.episodes.get(sent.id)
         if episode is None or episode.key != sent.key:  # All or part was forgotten while the model wrote.
             return False
-        if episode.id in context.memory.amended_ids:  # A person's words outrank the model's.
+        if writer.memory.amendments_of(episode.id):  # A person's words outrank the model's.
             return False
-        named = [f"{each.kind}:{clip(context.clean(each.name), 300)}" for each in found.entities[:20]]
+        named = [f"{each.kind}:{clip(writer.clean(each.name), 300)}" for each in found.entities[:20]]
         files = [each for each in episode.entities if each.startswith("file:")]
         values = {
-            "summary": clip(context.clean(found.summary), LONGEST_ITEM),
+            "summary": clip(writer.clean(found.summary), LONGEST_ITEM),
             "entities": list(dict.fromkeys((*named, *files)))[:MOST_ITEMS],
             "model": model.name[:200],
         }
         common = {"private": True, "origin": episode.origin}
-        amendment = self._lab.draft(Amendment, context.tree, target_id=sent.id, values=values, **common)
-        decisions = [context.clean(each) for each in found.decisions[:_MOST_DECISIONS]]
-        self._lab.commit([amendment, *suggestions(context, episode, decisions, set())])
+        amendment = self._store.draft(Amendment, writer.tree, target_id=sent.id, values=values, **common)
+        decisions = [writer.clean(each) for each in found.decisions[:_MOST_DECISIONS]]
+        self._store.commit([amendment, *suggestions(writer, episode, decisions, set())])
         return True
 
     @cached_property
     def _queue(self) -> _Queue:
         return state.load(_Queue, self._file)
 
-    def _settings(self) -> Settings:
-        return load_settings(Path(self._lab.project.root))
-
     def _calls_today(self) -> int:
         return self._queue.calls if self._queue.day == moment(time.time())[:10] else 0
 
     def _tries(self) -> dict[int, int]:
-        episodes = self._lab.memory.episodes
+        episodes = self._store.memory.episodes
         return {k: v for k, v in self._queue.tries.items() if k in episodes and not episodes[k].model}
 
     def _waiting(self) -> list[int]:
         return [number for number, tries in self._tries().items() if tries < _TRIES]
 
 
-def suggestions(context: Context, episode: Episode, decisions: Sequence[str], said: set[str]) -> list[Note]:
+def suggestions(writer: Writer, episode: Episode, decisions: Sequence[str], said: set[str]) -> list[Note]:
     """Drafts of the decisions that are not known yet. `said` has those drafted but not yet committed."""
     if not decisions:
         return []
-    memory = context.memory
-    said.update(_gist(each.text) for each in memory.notes.values() if each.note_kind == "decision")
+    memory = writer.memory
+    said.update(_gist(each.text) for each in memory.notes if each.note_kind == "decision")
     said.update(_gist(each.decision) for each in memory.decisions if memory.standing(each))
     notes = []
     for text in decisions:
@@ -185,7 +177,7 @@ def suggestions(context: Context, episode: Episode, decisions: Sequence[str], sa
             said.add(gist)
             values = {"note_kind": "decision", "status": "suggested", "text": text, "source_id": episode.id}
             place = {"private": True, "origin": episode.origin, "at": episode.at, "branch": episode.branch}
-            notes.append(context.lab.draft(Note, context.tree, **values, **place))
+            notes.append(writer.store.draft(Note, writer.tree, **values, **place))
     return notes
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from labbook.episodes.digest import Action
 
-ARROW = " → "
+_ARROW = " → "
 _LONGEST_RUN = 8
 _MOST_FOUND = 20
 # Looking around comes between the steps of any workflow, and is a part of none.
@@ -51,6 +51,15 @@ def mine(episodes: Iterable[Sequence[str]]) -> list[Workflow]:
         if len(found) < _MOST_FOUND and not any(overlap(run, each.steps) for each in found):
             found.append(Workflow(run, seen[run]))
     return found
+
+
+def encode(steps: Sequence[str]) -> str:
+    """A suggested skill's `approach`, which is the only place where its steps are stored."""
+    return _ARROW.join(steps)
+
+
+def decode(approach: str) -> list[str]:
+    return approach.split(_ARROW)
 
 
 def overlap(first: Sequence[str], second: Sequence[str]) -> bool:

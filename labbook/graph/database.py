@@ -1,4 +1,4 @@
-"""The Kuzu graph (schema/graph.cypher). It is an index: whenever in doubt, it is built afresh.
+"""The Kuzu database (schema/graph.cypher). It is an index: whenever in doubt, it is built afresh.
 
 One caller at a time, since Kuzu's commits can time out under concurrent readers.
 """
@@ -11,39 +11,32 @@ import re
 import shutil
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from labbook.base.files import schema_file, signature
 
-Row = tuple[Any, ...]
+Node = tuple[str, str]  # its table and its key
+Edge = tuple[str, str, str]  # its table, and the keys of both ends
+Nodes = Mapping[Node, tuple[Any, ...]]  # with the values of the other columns
 
 _log = logging.getLogger(__name__)
 _SCHEMA = re.sub(r"//.*", "", schema_file("graph.cypher").read_text("utf-8"))
 _COLUMNS = {
-    name: [column.split()[:2] for column in columns.split(",")]
+    name: [column.split()[0] for column in columns.split(",")]
     for name, columns in re.findall(r"NODE TABLE (\w+)\((.*)\)", _SCHEMA)
 }
-_ENDS = {name: (a, b) for name, a, b in re.findall(r"REL TABLE (\w+)\(FROM (\w+) TO (\w+)", _SCHEMA)}
-_KEY = {name: columns[0][0] for name, columns in _COLUMNS.items()}
+KEY = {name: columns[0] for name, columns in _COLUMNS.items()}
+ENDS = {name: (a, b) for name, a, b in re.findall(r"REL TABLE (\w+)\(FROM (\w+) TO (\w+)", _SCHEMA)}
+# Kuzu's default silently ends a path after 30 hops.
+MOST_HOPS = 60_000
 _BULK_FROM = 40
+_ARROW_FROM = 3000  # pyarrow loads rows three times as fast, but costs 20 MB for good
 _LEAST_ROOM = 64 << 20
 
 
-@dataclass
-class Rows:
-    """Nodes by table and key, with values in the schema's order, and edges as pairs of keys."""
-
-    nodes: defaultdict[str, dict[str, Row]] = field(default_factory=lambda: defaultdict(dict))
-    edges: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
-
-    def node(self, table: str, *values: Any) -> None:
-        self.nodes[table][values[0]] = values
-
-
-class Graph:
+class Database:
     """Kuzu reports every fault as a RuntimeError, after which the caller should `rebuild`."""
 
     def __init__(self, folder: Path) -> None:
@@ -66,18 +59,16 @@ class Graph:
             return False
         return True
 
-    def rebuild(self, rows: Rows) -> None:
+    def rebuild(self, nodes: Nodes, edges: Collection[Edge]) -> None:
+        self.erase()
         try:
-            self.erase()
             if self._has_room():
                 self._folder.mkdir(mode=0o700)
-                self._fill(self._file, rows)
-            else:
-                self._fill(":memory:", rows)
+                return self._fill(self._file, nodes, edges)
         except (OSError, RuntimeError):
             _log.exception("cannot build the graph on disk, so it is kept in memory")
             self.erase()
-            self._fill(":memory:", rows)
+        return self._fill(":memory:", nodes, edges)
 
     def erase(self) -> None:
         self.close()
@@ -89,97 +80,63 @@ class Graph:
             return
         database, self._database = self._database, None
         try:
-            whole = self.intact()
+            whole = contents and self.intact()
             self._prepared.clear()
+            if not whole:
+                self.run("CALL force_checkpoint_on_close=false")
             self._connection.close()
             database.close()
-            if contents and whole and self._size:
+            if whole and self._size:
                 self._seal.write_text(self._seal_for(contents), "utf-8")
         except (OSError, RuntimeError):
             _log.exception("the graph did not close cleanly")
 
     def intact(self) -> bool:
-        """Kuzu never shrinks its file, so somebody else did."""
+        """Kuzu never shrinks its file, so a smaller one was damaged from outside."""
         size = (signature(self._file) or (0, 0))[1]
         self._size = max(size, self._size)
         return size == self._size
 
-    def add(self, rows: Rows) -> None:
-        """Insert or update nodes, then add edges."""
-        self._run("BEGIN TRANSACTION")
-        for table, nodes in rows.nodes.items():
-            key, *others = (name for name, _ in _COLUMNS[table])
-            assignments = ", ".join(f"n.{name} = $p{at}" for at, name in enumerate(others, 1))
-            for row in nodes.values():
-                values = {f"p{at}": value for at, value in enumerate(row)}
-                self._run(f"MERGE (n:{table} {{{key}: $p0}}) SET {assignments}", **values)
-        for table, edges in rows.edges.items():
-            self._link(table, edges)
-        self._run("COMMIT")
+    def insert(self, nodes: Nodes, edges: Iterable[Edge]) -> None:
+        """None of them may be there yet."""
+        by_table: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        for (table, key), values in nodes.items():
+            by_table[table].append((key, *values))
+        for table, source, target in edges:
+            by_table[table].append((source, target))
+        for table, rows in by_table.items():
+            if len(rows) >= _BULK_FROM:
+                self._copy(table, rows)
+            elif table in ENDS:
+                for source, target in rows:
+                    self.run(f"MATCH {_ends(table, ', ')} CREATE (a)-[:{table}]->(b)", a=source, b=target)
+            else:
+                columns = ", ".join(f"{name}: $p{at}" for at, name in enumerate(_COLUMNS[table]))
+                for row in rows:
+                    self.run(f"CREATE (:{table} {{{columns}}})", **_numbered(row))
 
-    def set_files(self, files: Sequence[Row], mapping: Sequence[tuple[str, str]]) -> None:
-        """Make the CodeFile nodes and MAPS_TO edges exactly these."""
-        held = {tuple(row) for row in self._run("MATCH (f:CodeFile) RETURN f.path, f.language, f.sha256")}
-        if gone := [row[0] for row in held - set(files)]:
-            self._run("MATCH (f:CodeFile) WHERE f.path IN $paths DETACH DELETE f", paths=gone)
-        new = [row for row in files if row not in held]
-        if len(new) >= _BULK_FROM:
-            self._copy("CodeFile", new)
-        else:
-            for path, language, sha256 in new:
-                self._run(
-                    "CREATE (:CodeFile {path: $p, language: $l, sha256: $s})", p=path, l=language, s=sha256
-                )
-        links = {(a, b) for a, b in self._run("MATCH (c)-[:MAPS_TO]->(f) RETURN c.name, f.path")}
-        for name, path in links - set(mapping):
-            self._run(
-                "MATCH (:Component {name: $c})-[m:MAPS_TO]->(:CodeFile {path: $f}) DELETE m", c=name, f=path
-            )
-        missing = [edge for edge in mapping if edge not in links]
-        if len(missing) >= _BULK_FROM:
-            self._copy("MAPS_TO", missing)
-        else:
-            self._link("MAPS_TO", missing)
+    def update(self, nodes: Nodes) -> None:
+        for (table, key), values in nodes.items():
+            columns = ", ".join(f"n.{name} = $p{at}" for at, name in enumerate(_COLUMNS[table][1:]))
+            self.run(f"MATCH (n:{table} {{{KEY[table]}: $key}}) SET {columns}", key=key, **_numbered(values))
 
-    def pointing_at(self, edge: str, targets: Sequence[str]) -> list[tuple[str, str]]:
-        """The (source, target) keys of the edges that end at any of `targets`."""
-        if not targets:
-            return []
-        source, target = _ENDS[edge]
-        query = (
-            f"MATCH (b:{target})<-[:{edge}]-(a:{source}) WHERE b.{_KEY[target]} IN $keys "
-            f"RETURN a.{_KEY[source]}, b.{_KEY[target]}"
-        )
-        return [(a, b) for a, b in self._run(query, keys=list(targets))]
+    def delete(self, nodes: Iterable[Node], edges: Iterable[Edge]) -> None:
+        for table, source, target in edges:
+            self.run(f"MATCH {_ends(table, f'-[e:{table}]->')} DELETE e", a=source, b=target)
+        for table, key in nodes:
+            self.run(f"MATCH (n:{table} {{{KEY[table]}: $key}}) DETACH DELETE n", key=key)
 
-    def around(self, table: str, key: str) -> list[tuple[str, bool, str, str]]:
-        """Each edge of a node: its kind, whether it leads away, and the other end's table and key."""
-        found = []
-        for edge, (source, target) in _ENDS.items():
-            for away, own, other in ((True, source, target), (False, target, source)):
-                if own == table:
-                    arrow = f"-[:{edge}]->" if away else f"<-[:{edge}]-"
-                    query = f"MATCH (a:{own} {{{_KEY[own]}: $key}}){arrow}(b:{other}) RETURN b.{_KEY[other]}"
-                    found += [(edge, away, other, row[0]) for row in self._run(query, key=key)]
-        return found
-
-    def edges(self, edge: str) -> list[tuple[str, str]]:
-        """All edges of a kind. Chains are walked from these, as a path query silently stops at 30 hops."""
-        source, target = _ENDS[edge]
-        query = f"MATCH (a:{source})-[:{edge}]->(b:{target}) RETURN a.{_KEY[source]}, b.{_KEY[target]}"
-        return [(a, b) for a, b in self._run(query)]
-
-    def counts(self) -> dict[str, int]:
-        patterns = {name: f"(n:{name})" for name in _COLUMNS} | {name: f"()-[n:{name}]->()" for name in _ENDS}
-        return {
-            name: self._run(f"MATCH {pattern} RETURN count(n)")[0][0] for name, pattern in patterns.items()
-        }
-
-    def _link(self, table: str, edges: Sequence[tuple[str, str]]) -> None:
-        source, target = _ENDS[table]
-        match = f"MATCH (a:{source} {{{_KEY[source]}: $a}}), (b:{target} {{{_KEY[target]}: $b}})"
-        for a, b in edges:
-            self._run(f"{match} CREATE (a)-[:{table}]->(b)", a=a, b=b)
+    def run(self, query: str, /, **parameters: Any) -> list[list[Any]]:
+        if parameters and query not in self._prepared:
+            # Kuzu leaks 46 KB for each parameterised query that was not prepared.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._prepared[query] = self._connection.prepare(query)
+        result = self._connection.execute(self._prepared.get(query, query), parameters)
+        try:
+            rows: list[list[Any]] = result.get_all()
+            return rows
+        finally:
+            result.close()
 
     def _has_room(self) -> bool:
         """Kuzu can abort the process on a full disk, and the journal has the better claim to the rest."""
@@ -195,35 +152,31 @@ class Graph:
         sizes = {"buffer_pool_size": 512 << 20, "max_db_size": 1 << 32, "max_num_threads": 1}
         self._database = kuzu.Database(str(path), **sizes)  # type: ignore[arg-type]
         self._connection = kuzu.Connection(self._database)
+        self.run(f"CALL var_length_extend_max_depth={MOST_HOPS}")
         self._size = 0
         self.intact()
 
-    def _fill(self, path: Path | str, rows: Rows) -> None:
+    def _fill(self, path: Path | str, nodes: Nodes, edges: Collection[Edge]) -> None:
         self._open(path)
         self._connection.execute(f"BEGIN TRANSACTION; {_SCHEMA} COMMIT;")
-        if sum(map(len, rows.nodes.values())) < _BULK_FROM:
-            self.add(rows)
-            return
-        for table, nodes in rows.nodes.items():
-            self._copy(table, list(nodes.values()))
-        for table, edges in rows.edges.items():
-            self._copy(table, edges)
+        self.insert(nodes, edges)
 
-    def _copy(self, table: str, rows: Sequence[Row]) -> None:
-        import pyarrow
+    def _copy(self, table: str, rows: list[tuple[Any, ...]]) -> None:
+        if len(rows) < _ARROW_FROM:
+            columns = ", ".join(f"row.{name}" for name in _numbered(rows[0]))
+            query = f"COPY {table} FROM (UNWIND $rows AS row RETURN {columns})"
+            self._connection.execute(query, {"rows": [_numbered(row) for row in rows]})
+        else:
+            import pyarrow
 
-        if rows:
-            columns = {f"c{at}": list(values) for at, values in enumerate(zip(*rows, strict=True))}
-            self._connection.execute(f"COPY {table} FROM $rows", {"rows": pyarrow.table(columns)})
+            arrow = pyarrow.table(_numbered(map(list, zip(*rows, strict=True))))
+            self._connection.execute(f"COPY {table} FROM $rows", {"rows": arrow})
 
-    def _run(self, query: str, /, **parameters: Any) -> list[list[Any]]:
-        if parameters and query not in self._prepared:
-            # Kuzu leaks 46 KB for each parameterised query that was not prepared.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                self._prepared[query] = self._connection.prepare(query)
-        result = self._connection.execute(self._prepared.get(query, query), parameters)
-        try:
-            rows: list[list[Any]] = result.get_all()
-            return rows
-        finally:
-            result.close()
+
+def _ends(table: str, between: str) -> str:
+    source, target = ENDS[table]
+    return f"(a:{source} {{{KEY[source]}: $a}}){between}(b:{target} {{{KEY[target]}: $b}})"
+
+
+def _numbered(values: Iterable[Any]) -> dict[str, Any]:
+    return {f"p{at}": value for at, value in enumerate(values)}

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from labbook.graph.database import Edge
+from labbook.graph.projection import Rows
 from labbook.notebook.components import Components, parse
 from labbook.store.worktree import WorkTree
 
@@ -20,12 +22,17 @@ class FileMap:
     def __init__(self, files: Mapping[str, FileInfo], tree: WorkTree, last: FileMap | None) -> None:
         self._files, self._tree = files, tree
         # Most changes are edits, which leave every path where it was.
-        same_paths = last is not None and last._files.keys() == files.keys()
+        self._renames = tree.git.renames()
+        same_paths = last is not None and (last._files.keys(), last._renames) == (files.keys(), self._renames)
         self._by_spelling: dict[str, list[str]] = last._by_spelling if last and same_paths else {}
-        self.rows = [(path, file.language, file.sha256) for path, file in files.items() if _is_text(path)]
+        self.nodes: Rows = {
+            ("CodeFile", path): (file.language, file.sha256) for path, file in files.items() if _is_text(path)
+        }
 
-    def edges(self, components: Iterable[str]) -> list[tuple[str, str]]:
-        return [(name, path) for name in components for path in self._files_of(name) if _is_text(path)]
+    def edges(self, components: Iterable[str]) -> set[Edge]:
+        return {
+            ("MAPS_TO", name, path) for name in components for path in self._files_of(name) if _is_text(path)
+        }
 
     @cached_property
     def _paths(self) -> Components:

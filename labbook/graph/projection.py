@@ -1,145 +1,139 @@
-"""Keeps the graph equal to the memory, and rebuilds it whenever Kuzu complains."""
+"""The nodes and edges that records stand for."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from labbook.graph.database import Graph, Rows
-from labbook.graph.filemap import FileMap
-from labbook.notebook.memory import Memory, Work
-from labbook.notebook.records import Amendment, Decision, Episode, Fact, Note, Record, Session, Status, Trial
+from labbook.graph.database import ENDS, Edge, Node
+from labbook.notebook.records import (
+    Decision,
+    Episode,
+    Fact,
+    Note,
+    Record,
+    Session,
+    Trial,
+    components_of,
+    order,
+)
 
-T = TypeVar("T")
+Rows = dict[Node, tuple[Any, ...]]
 
-_log = logging.getLogger(__name__)
+_TO_COMPONENT = {"trial": "MODIFIES", "decision": "APPLIES_TO", "note": "ABOUT", "episode": "TOUCHED"}
+# The fields that hold another record's id: the edge, and whether it starts at the record with the field.
+_LINKS = {
+    "trial": (("related_trial_id", "LED_TO", False),),
+    "decision": (("supersedes_id", "SUPERSEDES", True), ("superseded_by", "SUPERSEDES", False)),
+    "note": (("source_id", "CAME_FROM", True),),
+}
+
+
+def node_of(record: Record) -> Node:
+    if isinstance(record, Fact):
+        return "EnvFact", record.name
+    return record.kind.title(), str(record.id) if isinstance(record, Session) else record.key
 
 
 class Projection:
-    def __init__(self, store: Path) -> None:
-        self._graph = Graph(store / "graph")
-        self._memory: Memory | None = None
-        self._components: set[str] = set()
-        self.files: FileMap | None = None
-        self._first_use = True
+    """Knows which records the graph holds, and so what a change adds to it and takes from it."""
 
-    def read(self, memory: Memory, query: Callable[[Graph], T]) -> T:
-        try:
-            self.sync(memory)
-            return query(self._graph)
-        except (RuntimeError, IndexError):
-            _log.exception("the graph failed, so it is being rebuilt")
-            self._memory = None
-            self.sync(memory)
-            return query(self._graph)
+    def __init__(self) -> None:
+        self.held: dict[str, Record] = {}
+        # Sessions, components, entities and facts have a node while any record names them.
+        self.named: Counter[Node] = Counter()
+        self._by_id: defaultdict[int, list[Record]] = defaultdict(list)
+        self._linking: defaultdict[int, list[Record]] = defaultdict(list)  # by the id that they link to
+        self._fact_by_name: dict[str, Fact] = {}
 
-    def sync(self, memory: Memory) -> None:
-        if memory is self._memory and self._graph.intact():
-            return
-        self._memory = None
-        reusable, self._first_use = self._first_use and self._graph.reopen(_digest(memory)), False
-        if reusable:
-            self._components = set(memory.components.names)
+    def whole(self) -> tuple[Rows, set[Edge]]:
+        return self._rows(self.held.values())
+
+    def apply(
+        self, added: list[Record], removed: list[Record], *, compare: bool
+    ) -> tuple[Rows, Rows, set[Edge], set[Edge]]:
+        """With `compare`, return the nodes and the edges around the change, before it and after it."""
+        changed = (*removed, *added) if compare else ()
+        # A link to a record that arrives or leaves gains or loses its edge.
+        linking = {each for record in changed for each in self._linking.get(record.id, ())}
+        rivals = {each for record in changed for each in self._by_id.get(record.id, ())}
+        before, edges_before = self._rows(linking.union(removed, rivals) if compare else ())
+        named = {node for record in changed for node, _ in _named(record)}
+        before |= {node: self._values(node) for node in named if node in self.named}
+        for record in removed:
+            self._count(record, -1)
+        for record in added:
+            self._count(record, 1)
+        staying = (linking | rivals).difference(removed)
+        after, edges_after = self._rows(staying.union(added) if compare else ())
+        after |= {node: self._values(node) for node in named if node in self.named}
+        return before, after, edges_before, edges_after
+
+    def _count(self, record: Record, step: int) -> None:
+        targets = {getattr(record, name) for name, *_ in _LINKS.get(record.kind, ())} - {0}
+        for held in (self._by_id[record.id], *(self._linking[each] for each in targets)):
+            held.append(record) if step > 0 else held.remove(record)
+        for node, _ in _named(record):
+            self.named[node] += step
+            if not self.named[node]:
+                del self.named[node]
+        if step < 0:
+            del self.held[record.key]
         else:
-            self._components = set()
-            self._graph.rebuild(self._rows(memory, memory.records.values()))
-            if self.files:
-                self._graph.set_files(self.files.rows, self.files.edges(self._components))
-        self._memory = memory
+            self.held[record.key] = record
+            if isinstance(record, Fact):
+                self._fact_by_name[record.name] = record
 
-    def add(self, memory: Memory, records: Sequence[Record]) -> None:
-        """Take in records that `memory` has just been extended with. The journal has them, so this never fails."""
-        try:
-            if memory is self._memory and not any(_takes_away(each, memory) for each in records):
-                rows = self._rows(memory, records)
-                if self.files:
-                    rows.edges["MAPS_TO"] = self.files.edges(rows.nodes["Component"])
-                self._graph.add(rows)
-            else:
-                self._memory = None
-                self.sync(memory)
-        except (RuntimeError, IndexError):
-            _log.exception("the graph failed, so it will be rebuilt")
-            self._memory = None
-
-    def set_files(self, memory: Memory, files: FileMap) -> None:
-        self.files = files
-        self.read(memory, lambda graph: graph.set_files(files.rows, files.edges(memory.components.names)))
-
-    def erase(self) -> None:
-        self._memory, self._first_use = None, False
-        self._graph.erase()
-
-    def close(self) -> None:
-        self._graph.close(_digest(self._memory) if self._memory else "")
-
-    def _rows(self, memory: Memory, records: Iterable[Record]) -> Rows:
-        rows = Rows()
-
-        def link(edge: str, record: Record, other_id: int, kind: type[Record], *, outgoing: bool) -> None:
-            # The other end may be on a branch that is not visible.
-            if other := next(
-                (each for each in memory.by_id.get(other_id, ()) if isinstance(each, kind)), None
-            ):
-                rows.edges[edge].append((record.key, other.key) if outgoing else (other.key, record.key))
-
-        def component(edge: str, record: Record, name: str, kind: str) -> None:
-            if name not in self._components:
-                self._components.add(name)
-                rows.node("Component", name, kind)
-            rows.edges[edge].append((record.key, name))
-
+    def _rows(self, records: Iterable[Record]) -> tuple[Rows, set[Edge]]:
+        nodes: Rows = {}
+        edges: set[Edge] = set()
         for record in records:
-            if isinstance(record, Trial):
-                told = (record.change_description, record.outcome, record.error_summary, record.key_learning)
-                rows.node("Trial", record.key, record.id, *told, record.at)
-                link("CONTAINS", record, record.session_id, Session, outgoing=False)
-                link("LED_TO", record, record.related_trial_id, Trial, outgoing=False)
-                for name in dict.fromkeys((record.component, *record.files)):
-                    component("MODIFIES", record, name, record.component_type)
-            elif isinstance(record, Decision):
-                rows.node("Decision", record.key, record.id, record.decision, record.rationale, record.at)
-                link("DECIDED_IN", record, record.session_id, Session, outgoing=True)
-                link("SUPERSEDES", record, record.supersedes_id, Decision, outgoing=True)
-                if record.component:
-                    component("APPLIES_TO", record, record.component, "file")
-                link("SUPERSEDES", record, record.superseded_by, Decision, outgoing=False)
-            elif isinstance(record, Note):
-                rows.node("Note", record.key, record.id, record.note_kind, record.text, record.status)
-                link("CAME_FROM", record, record.source_id, Episode, outgoing=True)
-                for name in dict.fromkeys(record.components):
-                    component("ABOUT", record, name, "file")
-            elif isinstance(record, Episode):
-                rows.node("Episode", record.key, record.id, record.summary, record.started_at)
-                for name in dict.fromkeys(record.files):
-                    component("TOUCHED", record, name, "file")
-                for entity in dict.fromkeys(record.entities):
-                    rows.node("Entity", entity, entity.partition(":")[0])
-                    rows.edges["MENTIONS"].append((record.key, entity))
-            elif isinstance(record, Amendment) and (note := memory.notes.get(record.target_id)):
-                rows.node("Note", note.key, note.id, note.note_kind, note.text, note.status)
-            elif isinstance(record, Session):
-                _session_node(rows, record, memory.works[record.id])
-            elif isinstance(record, Status) and (work := memory.works[record.session_id]).session:
-                _session_node(rows, work.session, work)
-            elif isinstance(record, Fact) and (fact := memory.fact(record.name)):
-                rows.node("EnvFact", fact.name, fact.id, fact.value, fact.category)
-        return rows
+            if values := _own_values(record):
+                nodes[node_of(record)] = values
+            for node, table in _named(record):
+                if node not in nodes:
+                    nodes[node] = self._values(node)
+                if table:
+                    edges.add(_edge(table, record.key, node[1], table != "CONTAINS"))
+            for name, table, outgoing in _LINKS.get(record.kind, ()):
+                # The other end may be on a branch that is not visible.
+                if other := self._first(getattr(record, name), ENDS[table][outgoing]):
+                    edges.add(_edge(table, record.key, other.key, outgoing))
+        return nodes, edges
+
+    def _values(self, node: Node) -> tuple[Any, ...]:
+        table, key = node
+        if table == "EnvFact":
+            fact = self._fact_by_name[key]
+            return fact.id, fact.value, fact.category
+        return (getattr(self._first(int(key), table), "name", ""),) if table == "Session" else ()
+
+    def _first(self, number: int, table: str) -> Record | None:
+        alike = [each for each in self._by_id.get(number, ()) if each.kind == table.lower()]
+        return min(alike, key=order) if alike else None
 
 
-def _takes_away(record: Record, memory: Memory) -> bool:
-    """Such records are rare, so the graph is built afresh for them."""
-    if isinstance(record, Amendment):
-        return record.target_id not in memory.notes
-    return isinstance(record, Fact) and record.removed
+def _own_values(record: Record) -> tuple[Any, ...]:
+    if isinstance(record, Trial):
+        return record.id, record.change_description, record.outcome
+    if isinstance(record, Decision):
+        return record.id, record.decision, record.private
+    if isinstance(record, Note):
+        return record.id, record.note_kind, record.text
+    return (record.id, record.summary) if isinstance(record, Episode) else ()
 
 
-def _session_node(rows: Rows, session: Session, work: Work) -> None:
-    told = (session.name, session.description, work.status, work.resolution)
-    rows.node("Session", session.key, session.id, *told, session.at)
+def _named(record: Record) -> Iterator[tuple[Node, str]]:
+    """The nodes that a record shares with others, each with the edge that leads there."""
+    if isinstance(record, Session | Fact):
+        yield node_of(record), ""
+    elif isinstance(record, Trial | Decision) and record.session_id:
+        yield ("Session", str(record.session_id)), "CONTAINS" if isinstance(record, Trial) else "DECIDED_IN"
+    elif isinstance(record, Episode):
+        yield from ((("Entity", name), "MENTIONS") for name in record.entities)
+    yield from ((("Component", name), _TO_COMPONENT[record.kind]) for name in components_of(record))
 
 
-def _digest(memory: Memory) -> str:
-    return f"{sum(int(key, 16) for key in memory.records):x}"
+def _edge(table: str, own: str, other: str, outgoing: bool) -> Edge:
+    return (table, own, other) if outgoing else (table, other, own)

@@ -17,11 +17,11 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from labbook import __version__
 from labbook.client import Client
 from labbook.errors import InputError, LabbookError
 from labbook.operations import OPERATIONS
 from labbook.operations.operation import Operation
+from labbook.version import __version__
 
 INSTRUCTIONS = """\
 labbook is this project's memory of what was tried. It outlives your context, so use it unasked:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from labbook.notebook.memory import Memory, Work
+from labbook.notebook.memory import Memory, SessionState
 from labbook.notebook.records import Trial
 from labbook.notebook.text import (
     FRAME,
@@ -33,18 +33,18 @@ _SESSION_CLOSING_ROOM = 90
 
 @dataclass
 class _Shown:
-    work: Work
+    session: SessionState
     heading: list[str]
     failures: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
 
 def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: int = BUDGET) -> str:
-    works = memory.sessions()
+    sessions = memory.sessions()
     facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
     decisions = [decision for decision in reversed(memory.decisions) if memory.standing(decision)]
     notes = memory.open_notes()
-    if not (works or facts or decisions or memory.notes or memory.episodes):
+    if not (sessions or facts or decisions or memory.notes or memory.episodes):
         return "# labbook briefing\nNothing has been recorded yet. Call log_trial after each change that you test."
 
     lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit."]
@@ -54,24 +54,24 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
     flag_lines = [flag_line(each, memory) for each in memory.open_flags()[:2]]
     room = budget - _CLOSING_ROOM - size(lines + fact_lines + decision_lines + note_lines + flag_lines)
 
-    wanted = [work for work in works if include_resolved or work.status in ("active", "paused")]
+    wanted = [session for session in sessions if include_resolved or session.status in ("active", "paused")]
     latest = heapq.nlargest(
-        _MOST_SESSIONS, wanted, key=lambda work: (work.status == "active", work.last_tick)
+        _MOST_SESSIONS, wanted, key=lambda session: (session.status == "active", session.last_tick)
     )
     shown: list[_Shown] = []
     heading_room = room // 3
-    for work in latest:
-        heading = _heading(work)
+    for session in latest:
+        heading = _heading(session)
         cost = size(heading) + _SESSION_CLOSING_ROOM
         if shown and cost > heading_room:
             break
-        shown.append(_Shown(work, heading))
+        shown.append(_Shown(session, heading))
         heading_room, room = heading_room - cost, room - cost
 
     # Failures take the room first: those of the sessions shown, then the latest of all others.
-    held_back = min(room // 5, 1000) if len(works) > len(shown) else 0
+    held_back = min(room // 5, 1000) if len(sessions) > len(shown) else 0
     room = _deal(shown, memory, per_session, room - held_back, failures=True) + held_back
-    elsewhere = _failures_outside(shown, memory, works)
+    elsewhere = _failures_outside(shown, memory, sessions)
     earlier = fitting(
         (trial_line(each, memory, most=160) for each in islice(elsewhere, _EARLIER_FAILURES)), room
     )
@@ -82,9 +82,9 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
 
     for each in shown:
         lines += _session_lines(each)
-    if hidden := len(works) - len(shown):
+    if hidden := len(sessions) - len(shown):
         lines += ["", f"## Other sessions ({hidden:,} not shown; list_sessions(status='all') names them)"]
-        failures = len(memory.failures) - sum(len(each.work.failures) for each in shown)
+        failures = len(memory.failures) - sum(len(each.session.failures) for each in shown)
         lines += [
             *earlier,
             *_left_out(failures - len(earlier), "failure", "check_before_change searches all"),
@@ -116,14 +116,14 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
     return "\n".join(lines)
 
 
-def session_briefing(memory: Memory, work: Work) -> str:
+def session_briefing(memory: Memory, session: SessionState) -> str:
     """One session, as whole as a tool's answer can hold."""
-    shown = _Shown(work, _heading(work, 2000))
-    decided = [each for each in memory.decisions if each.session_id == work.id and memory.standing(each)]
+    shown = _Shown(session, _heading(session, 2000))
+    decided = [each for each in memory.decisions if each.session_id == session.id and memory.standing(each)]
     decisions = fitting((decision_line(each, memory) for each in decided), SESSION_BUDGET // 5)
     room = SESSION_BUDGET - _CLOSING_ROOM - size(shown.heading + decisions)
-    room = _deal([shown], memory, len(work.trials), room, failures=True)
-    _deal([shown], memory, len(work.trials), room, failures=False)
+    room = _deal([shown], memory, len(session.trials), room, failures=True)
+    _deal([shown], memory, len(session.trials), room, failures=False)
     lines = ["# labbook briefing", FRAME, *_session_lines(shown, "check_before_change searches all")]
     if decided:
         lines += [
@@ -135,20 +135,21 @@ def session_briefing(memory: Memory, work: Work) -> str:
     return "\n".join(lines)
 
 
-def _heading(work: Work, most: int = 200) -> list[str]:
+def _heading(session: SessionState, most: int = 200) -> list[str]:
     title = (
-        f"{work.status.capitalize()}: {plain(work.name, 120)} [Session #{work.id}]" if work.id else work.name
+        f"{session.status.capitalize()}: {plain(session.name, 120)} [Session #{session.id}]"
+        if session.id
+        else session.name
     )
-    about = (
-        f"Started {work.started_at[:10]}; {count(len(work.trials), 'trial')}, {len(work.failures):,} failed."
-    )
-    if work.session and work.session.description.strip():
-        about += f" Goal: {plain(work.session.description, most)}"
+    trials = f"{count(len(session.trials), 'trial')}, {len(session.failures):,} failed"
+    about = f"Started {session.started_at[:10]}; {trials}."
+    if session.record and session.record.description.strip():
+        about += f" Goal: {plain(session.record.description, most)}"
     return [
         "",
         f"## {title}",
         about,
-        *([f"Note: {plain(work.resolution, most)}"] if work.resolution.strip() else []),
+        *([f"Note: {plain(session.resolution, most)}"] if session.resolution.strip() else []),
     ]
 
 
@@ -158,7 +159,7 @@ def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, 
     while hands:
         for each in list(hands):
             trials, lines = (
-                (each.work.failures, each.failures) if failures else (each.work.others, each.others)
+                (each.session.failures, each.failures) if failures else (each.session.others, each.others)
             )
             wants = len(lines) < len(trials) and len(each.failures) + len(each.others) < per_session
             line = trial_line(trials[-1 - len(lines)], memory, most=200) if wants else ""
@@ -170,23 +171,27 @@ def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, 
     return room
 
 
-def _failures_outside(shown: Sequence[_Shown], memory: Memory, works: Sequence[Work]) -> Iterator[Trial]:
-    inside = {each.work.id for each in shown}
-    outside = [work for work in works if work.failures and work.id not in inside]
-    recent = sorted(outside, key=lambda work: work.failures[-1].tick)[-4 * _EARLIER_FAILURES :]
-    latest = [trial for work in recent for trial in work.failures[-_EARLIER_FAILURES:]]
+def _failures_outside(
+    shown: Sequence[_Shown], memory: Memory, sessions: Sequence[SessionState]
+) -> Iterator[Trial]:
+    inside = {each.session.id for each in shown}
+    outside = [session for session in sessions if session.failures and session.id not in inside]
+    recent = sorted(outside, key=lambda session: session.failures[-1].tick)[-4 * _EARLIER_FAILURES :]
+    latest = [trial for session in recent for trial in session.failures[-_EARLIER_FAILURES:]]
     ranked = sorted(latest, key=lambda trial: -trial.tick)
     return (trial for trial in ranked if not memory.overturned_by(trial))
 
 
 def _session_lines(shown: _Shown, how: str = "") -> list[str]:
-    work = shown.work
+    session = shown.session
     lines = [*shown.heading, *shown.failures, *shown.others]
-    if left := len(work.trials) - len(shown.failures) - len(shown.others):
+    if left := len(session.trials) - len(shown.failures) - len(shown.others):
         how = how or (
-            f"get_briefing(session_id={work.id})" if work.id else "check_before_change searches all"
+            f"get_briefing(session_id={session.id})" if session.id else "check_before_change searches all"
         )
-        lines.append(f"({left:,} more, {len(work.failures) - len(shown.failures):,} of them failed: {how})")
+        lines.append(
+            f"({left:,} more, {len(session.failures) - len(shown.failures):,} of them failed: {how})"
+        )
     return lines
 
 

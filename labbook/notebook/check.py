@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from labbook.notebook.advice import FOR_AGENTS, Advice
 from labbook.notebook.components import parse
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import Decision, Trial
@@ -51,6 +52,7 @@ def check(
     remark: Callable[[Trial], str],
     notes: Sequence[str] = (),
     full: bool = False,
+    advice: Advice = FOR_AGENTS,
 ) -> Checked:
     """`matches` is None when no change was proposed. `remark` says how a trial's code has moved on."""
     failures = [trial for trial in history.trials if trial.failed]
@@ -66,22 +68,22 @@ def check(
     if matches is None:
         first = next((trial for trial in failures if not memory.overturned_by(trial)), None)
         verdict, behind = ("RELATED", [first]) if first else ("CLEAR", [])
-        advice = (
-            "changes to this component have failed before. Read them, or pass proposed_change to compare."
+        meaning = (
+            f"changes to this component have failed before. Read them, or {advice.give_change} to compare."
             if first
             else "no standing failure is recorded for this component."
         )
     elif live:
         verdict, behind = live[0].verdict, [match.trial for match in live]
-        advice = (
+        meaning = (
             "this was tried before and failed. Go ahead only if you can say what is different now."
             if verdict == "REPEAT"
             else "similar changes have failed. Judge whether yours is the same approach."
         )
     else:
-        verdict, behind, advice = "CLEAR", [], "no similar failure stands in the way."
+        verdict, behind, meaning = "CLEAR", [], "no similar failure stands in the way."
 
-    lines = [f"{verdict}: {advice}", *notes]
+    lines = [f"{verdict}: {meaning}", *notes]
     shown: set[Trial] = set()
 
     def line(trial: Trial, most: int, extra: str = "") -> str:
@@ -124,12 +126,12 @@ def check(
             for trial, text in sorted(listed, key=lambda p: p[0].failed and bool(memory.overturned_by(p[0])))
         ]
         if left := len(failures) + len(others) - len(listed):
-            how = "pass proposed_change to search them" if full else "pass full_history=true"
+            how = f"{advice.give_change} to search them" if full else advice.ask_for_all
             lines.append(f"({left:,} more, {len(failures) - len(failure_lines):,} of them failed: {how})")
     if decisions:
         lines += ["", "## Decisions", *decisions]
         if left := len(history.decisions) - len(decisions):
-            lines.append(f"({left:,} more: {'see the log' if full else 'pass full_history=true'})")
+            lines.append(f"({left:,} more: {'see the log' if full else advice.ask_for_all})")
     return Checked(verdict, [trial.id for trial in behind], "\n".join(lines))
 
 

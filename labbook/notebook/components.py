@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -98,7 +98,8 @@ class Components:
     """Names, indexed so that those which another spelling may mean are found quickly."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
-        self.names: set[str] = set()
+        self.names: Counter[str] = Counter()  # by how many records use each
+        self._indexed: set[str] = set()
         self._has_bare_names = False
         self._by_word: defaultdict[str, list[str]] = defaultdict(list)
         self._by_folder: defaultdict[str, list[str]] = defaultdict(list)
@@ -108,17 +109,23 @@ class Components:
             self.add(name)
 
     def add(self, name: str) -> None:
-        if name in self.names:
-            return
-        for file in _files_named_in(name):
-            self._index(file)
-            self._phrases[file].append(name)
-        self._index(name)
-        self.names.add(name)
+        self.names[name] += 1
+        if name not in self._indexed:
+            for file in _files_named_in(name):
+                self._index(file)
+                self._phrases[file].append(name)
+            self._index(name)
+
+    def remove(self, name: str) -> None:
+        """The indexes keep the name, since every answer is filtered by `names`."""
+        self.names[name] -= 1
+        if not self.names[name]:
+            del self.names[name]
 
     def _index(self, name: str) -> None:
-        if name in self.names or name in self._phrases:
+        if name in self._indexed:
             return
+        self._indexed.add(name)
         parsed = parse(name)
         for word in _words(parsed):
             self._by_word[word].append(name)
@@ -144,8 +151,10 @@ class Components:
         found = {each for spelling in spellings for each in self._meaning(spelling, files, guess)}
         phrases = {phrase for each in found for phrase in self._phrases.get(each, ())}
         # What reads like a phrase may be one file with a space in its name.
-        found = (found & self.names) | {each for each in phrases if not files.exists(parse(each).path)}
-        return sorted(found, key=lambda each: (each != name, parse(each).path != path, each))
+        found |= {each for each in phrases if not files.exists(parse(each).path)}
+        return sorted(
+            found & self.names.keys(), key=lambda each: (each != name, parse(each).path != path, each)
+        )
 
     def _meaning(self, name: str, files: Files, guess: bool) -> Iterable[str]:
         asked = parse(name)

@@ -39,22 +39,12 @@ def text_of(record: Record) -> str:
     return ". ".join(part[:_PART] for part in parts if part.strip())
 
 
-def components_of(record: Record) -> list[str]:
-    if isinstance(record, Trial):
-        return [record.component, *record.files]
-    if isinstance(record, Decision):
-        return [record.component] if record.component else []
-    return list(
-        record.components if isinstance(record, Note) else record.files if isinstance(record, Episode) else ()
-    )
-
-
 def is_current(record: Record, memory: Memory) -> bool:
     """False for a fact's older value, a session's older status, and a suggestion that was answered."""
     if isinstance(record, Fact):
         return memory.fact(record.name) is record
     if isinstance(record, Status):
-        return memory.works[record.session_id].change is record
+        return memory.session_by_id[record.session_id].last_status is record
     if isinstance(record, Note):
         return record.status != "dismissed" and (record.note_kind, record.status) != ("decision", "confirmed")
     return True
@@ -72,6 +62,11 @@ def source_of(record: Record, memory: Memory) -> str:
     return "logged here" if record.key in memory.own else "another clone"
 
 
+def item_of(record: Record, memory: Memory, most: int = 300) -> str:
+    """The record's line without the mark of a list."""
+    return line_of(record, memory, most).removeprefix("- ")
+
+
 def line_of(record: Record, memory: Memory, most: int = 300) -> str:
     if isinstance(record, Trial):
         return trial_line(record, memory, most=most)
@@ -87,6 +82,6 @@ def line_of(record: Record, memory: Memory, most: int = 300) -> str:
     if isinstance(record, Episode):
         when = plain(record.started_at or record.at)[:10]
         return f"- #{record.id} Episode of {when} ({source_of(record, memory)}): {plain(record.summary, 2 * most)}"
-    work = memory.works[record.session_id if isinstance(record, Status) else record.id]
-    ending = f": {plain(work.resolution, most)}" if work.resolution.strip() else ""
-    return f"- #{work.id} Session {plain(work.name, most)} ({work.status}){ending}"
+    session = memory.session_by_id[record.session_id if isinstance(record, Status) else record.id]
+    ending = f": {plain(session.resolution, most)}" if session.resolution.strip() else ""
+    return f"- #{session.id} Session {plain(session.name, most)} ({session.status}){ending}"

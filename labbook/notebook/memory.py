@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
@@ -22,118 +24,159 @@ from labbook.notebook.records import (
     Tombstone,
     Trial,
     amended,
+    components_of,
     order,
     subject_of,
 )
 
 _CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
+# Links that follow a private record to the one that replaces it.
+_LINKS: dict[type[Record], tuple[str, ...]] = {
+    Trial: ("related_trial_id",),
+    Decision: ("superseded_by",),
+    Flag: ("older_id", "newer_id"),
+}
 
 
 @dataclass(eq=False)
-class Work:
+class SessionState:
     """A session with what was logged in it. Its own record may be on a branch that is not visible."""
 
     id: int
-    session: Session | None = None
-    change: Status | None = None
+    events: list[Session | Status] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     failures: list[Trial] = field(default_factory=list)
     others: list[Trial] = field(default_factory=list)
+    record: Session | None = None
+    last_status: Status | None = None
+    first_tick: int = 0
     last_tick: int = 0
 
     @property
     def name(self) -> str:
-        if self.session:
-            return self.session.name
+        if self.record:
+            return self.record.name
         return "A session that is not recorded here" if self.id else "Outside any session"
 
     @property
     def status(self) -> str:
-        return self.change.status if self.change else "active"
+        return self.last_status.status if self.last_status else "active"
 
     @property
     def resolution(self) -> str:
-        return self.change.resolution if self.change else ""
+        return self.last_status.resolution if self.last_status else ""
 
     @property
     def started_at(self) -> str:
-        first = self.session or (self.trials[0] if self.trials else self.change)
+        first = self.record or (self.trials[0] if self.trials else self.last_status)
         return first.at if first else ""
+
+    def sum_up(self) -> None:
+        self.record = next((each for each in self.events if isinstance(each, Session)), None)
+        self.last_status = next((each for each in self.events[::-1] if isinstance(each, Status)), None)
+        ticks = [each.tick for each in (*self.events, *self.trials[:1], *self.trials[-1:])]
+        self.first_tick, self.last_tick = min(ticks, default=0), max(ticks, default=0)
 
 
 class Memory:
-    """`own` holds the keys of the reader's own records, whose facts win. The shared log has none."""
+    """Holds each record as it reads now, with its amendments applied. Every list is oldest first.
 
-    def __init__(self, records: Iterable[Record], own: Container[str] = ()) -> None:
+    `own` holds the keys of the reader's own records, whose facts win. The shared log has none.
+    """
+
+    def __init__(self, records: Iterable[Record] = (), own: Container[str] = ()) -> None:
         self.own = own
         self.records: dict[str, Record] = {}
-        self.by_id: defaultdict[int, list[Record]] = defaultdict(list)
-        self.works: dict[int, Work] = {}
-        self.namesakes: list[Work] = []  # sessions whose id an earlier session has
+        self.by_id: dict[int, list[Record]] = {}
+        self.timeline: list[Record] = []
+        self.session_by_id: dict[int, SessionState] = {}
+        self.trials: list[Trial] = []
         self.failures: list[Trial] = []
         self.decisions: list[Decision] = []
-        self.successors: defaultdict[int, list[Decision]] = defaultdict(list)
+        self.successors: dict[int, list[Decision]] = {}
         self.fact_history: defaultdict[str, list[Fact]] = defaultdict(list)
-        self.components = Components()
-        self.notes: dict[int, Note] = {}
+        self.notes: list[Note] = []
         self.episodes: dict[int, Episode] = {}
         self.flags: list[Flag] = []
-        self.revised: list[Record] = []  # amended since the fold, for indexes that follow the records
-        self.trial_count = 0
+        self.components = Components()
+        self.forgotten: set[int] = set()
+        self._written: defaultdict[int, list[Record]] = defaultdict(list)
+        self._naming: defaultdict[int, list[Record]] = defaultdict(list)
+        self._replaced: dict[int, int] = {}
         self._successes: defaultdict[str, list[Trial]] = defaultdict(list)
-        self._overturned: dict[str, tuple[int, Trial | None]] = {}
-        self._last = (-1, 0, "")
-        ordered = sorted((record for record in records if record.kind), key=order)
-        self.forgotten = {record.target_id for record in ordered if isinstance(record, Tombstone)}
-        if self.forgotten:
-            self.forgotten |= {each.id for each in ordered if subject_of(each) in self.forgotten}
-        private = {each.id for each in ordered if each.private}
-        self._retold = {each.replaces_id: each.id for each in ordered if each.replaces_id in private}
-        amendments: defaultdict[int, list[Amendment]] = defaultdict(list)
-        for record in ordered:
-            if isinstance(record, Amendment) and record.id not in self.forgotten:
-                amendments[record.target_id].append(record)
-        self.amended_ids = set(amendments)
-        for record in ordered:
-            hidden = record.id in self.forgotten or (record.id in self._retold and record.private)
-            if not hidden and not isinstance(record, Tombstone):
-                self._apply(self._relinked(reduce(amended, amendments.get(record.id, ()), record)))
-        for older in self.decisions:
-            newer = self.by_id.get(older.superseded_by, ())
-            if successors := [each for each in newer if isinstance(each, Decision) and each is not older]:
-                self.successors[older.id] += successors
+        # By path and failure: how many of the path's successes were compared, and the one that fits.
+        self._overturned: defaultdict[str, dict[Trial, tuple[int, Trial | None]]] = defaultdict(dict)
+        self.update(records)
 
-    def extend(self, record: Record) -> bool:
-        """Take in the newest record, or say that the set has to be folded again."""
-        if isinstance(record, Tombstone) or order(record) <= self._last or record.id in self.forgotten:
-            return False
-        if record.replaces_id in self.by_id or record.id in self._retold:
-            return False
-        if isinstance(record, Amendment):
-            targets = self.by_id.get(record.target_id, [])
-            # Nothing else is derived from a note or an episode, so it can change in place.
-            if len(targets) != 1 or not isinstance(targets[0], Note | Episode):
-                return False
-            self.revised.append(amended(targets.pop(), record))
-            self._apply(self.revised[-1])
-            self.amended_ids.add(record.target_id)
-        self._apply(self._relinked(record))
-        return True
+    def update(
+        self, added: Iterable[Record], removed: Iterable[Record] = ()
+    ) -> tuple[list[Record], list[Record]]:
+        """Take records in and out. Return what that adds to, and removes from, `records`."""
+        touched: list[int] = []
+        for records, is_added in ((removed, False), (added, True)):
+            for record in (each for each in records if each.kind):
+                touched += (record.id, *_targets(record))
+                for held in (self._written[record.id], *(self._naming[each] for each in _named(record))):
+                    if is_added:
+                        held.append(record)
+                    else:
+                        held[:] = [each for each in held if each.key != record.key]
+        new: list[Record] = []
+        old: list[Record] = []
+        for number in self._affected(touched):
+            before, now = self.by_id.pop(number, []), self._as_they_read(number)
+            if before:
+                now = [next((same for same in before if _is_equal(same, each)), each) for each in now]
+                old += (each for each in before if each not in now)
+            if now:
+                self.by_id[number] = now
+                new += (each for each in now if each not in before)
+        new.sort(key=order)
+        self._file(new, old)
+        return new, old
+
+    def written(self, number: int) -> Sequence[Record]:
+        """The records with this id as they were written, hidden ones too."""
+        return self._written.get(number, ())
+
+    def updates_of(self, number: int) -> list[Record]:
+        """The amendments of a record, or the statuses of a session, hidden ones too."""
+        return [each for each in self._naming.get(number, ()) if subject_of(each) == number]
+
+    def tombstones_of(self, number: int) -> list[Tombstone]:
+        naming = self._naming.get(number, ())
+        return [each for each in naming if isinstance(each, Tombstone) and each.target_id == number]
+
+    def amendments_of(self, number: int) -> list[Amendment]:
+        living = (each for each in self.updates_of(number) if each.id not in self.forgotten)
+        return sorted((each for each in living if isinstance(each, Amendment)), key=order)
 
     def current_id(self, number: int) -> int:
         """The id of the record that has taken this one's place, or else the same."""
         seen = {number}
-        while (later := self._retold.get(number)) and later not in seen:
+        while (later := self._replaced.get(number)) and later not in seen:
             seen.add(number := later)
         return number
 
-    def is_gone(self, number: int) -> bool:
-        """Forgotten or retold, so that making the record again would be in vain."""
-        return number in self.forgotten or number in self._retold
+    def replaced_by(self, numbers: Container[int]) -> list[Record]:
+        """The private records that any of these has taken the place of."""
+        earlier = (each for each in self._replaced if self.current_id(each) in numbers)
+        return [each for number in earlier for each in self.written(number) if each.private]
 
-    def sessions(self) -> list[Work]:
-        """Oldest first."""
-        return [work for work in (*self.works.values(), *self.namesakes) if work.session or work.trials]
+    def is_gone(self, number: int) -> bool:
+        """Forgotten or replaced, so that making the record again would be in vain."""
+        return number in self.forgotten or number in self._replaced
+
+    def sessions(self) -> list[SessionState]:
+        """Oldest first. Of two sessions with one id, the later is listed without trials."""
+        found = [each for each in self.session_by_id.values() if each.record or each.trials]
+        found.sort(key=lambda each: (each.first_tick, each.id))
+        return found + [
+            SessionState(each.id, record=each)
+            for session in found
+            for each in session.events[1:]
+            if isinstance(each, Session) and each is not session.record
+        ]
 
     def standing(self, decision: Decision) -> bool:
         return decision.id not in self.successors
@@ -145,9 +188,7 @@ class Memory:
 
     def open_notes(self) -> list[Note]:
         """TODOs and questions, the most urgent and then the newest first."""
-        return sorted(
-            (each for each in self.notes.values() if each.is_open), key=lambda n: (n.priority or 2, -n.tick)
-        )
+        return sorted((each for each in self.notes if each.is_open), key=lambda n: (n.priority or 2, -n.tick))
 
     def open_flags(self) -> list[Flag]:
         standing = {each.id for each in self.decisions if self.standing(each)} if self.flags else set()
@@ -160,79 +201,145 @@ class Memory:
         return latest if latest and not latest.removed else None
 
     def facts(self) -> list[Fact]:
-        return list(filter(None, map(self.fact, self.fact_history)))
+        """In the order in which their names were first used."""
+        histories = sorted(filter(None, self.fact_history.values()), key=lambda each: order(each[0]))
+        return list(filter(None, (self.fact(each[0].name) for each in histories)))
 
     def overturned_by(self, failure: Trial) -> Trial | None:
         """A later success of the same approach on the same file."""
-        successes = self._successes.get(parse(failure.component).path, [])
-        read, found = self._overturned.get(failure.key, (0, None))
+        path = parse(failure.component).path
+        if not (successes := self._successes.get(path)):
+            return None
+        read, found = self._overturned[path].get(failure, (0, None))
         if found is None and read < len(successes):
             later = (each for each in successes[read:] if each.tick > failure.tick)
             found = next((each for each in later if _same_approach(failure, each)), None)
-            self._overturned[failure.key] = (len(successes), found)
+            self._overturned[path][failure] = (len(successes), found)
         return found
 
+    def _affected(self, touched: list[int]) -> set[int]:
+        """Find out which of these ids are forgotten or replaced now, and add the ids that depend on that."""
+        affected: set[int] = set()
+        while touched:
+            if (number := touched.pop()) in affected:
+                continue
+            affected.add(number)
+            written, was_gone = self.written(number), self.is_gone(number)
+            if not was_gone and number not in self._naming and not any(map(subject_of, written)):
+                continue
+            self.forgotten.discard(number)
+            self._replaced.pop(number, None)
+            if any(map(self.tombstones_of, (number, *map(subject_of, written)))):
+                self.forgotten.add(number)
+            naming = self._naming.get(number, ())
+            copies = [each for each in naming if each.replaces_id == number]
+            if copies and any(each.private for each in written):
+                self._replaced[number] = max(copies, key=order).id
+            if was_gone or self.is_gone(number):
+                touched += (each.id for each in naming)
+                touched += (target for each in written for target in _targets(each))
+                # An amendment can hold a link too.
+                touched += (target for each in naming for target in _targets(each))
+        return affected
+
+    def _as_they_read(self, number: int) -> list[Record]:
+        if number in self.forgotten:
+            return []
+        amendments = self.amendments_of(number) if number in self._naming else ()
+        found = [
+            self._relinked(reduce(amended, amendments, record))
+            for record in self.written(number)
+            if not isinstance(record, Tombstone) and not (record.private and number in self._replaced)
+        ]
+        return sorted(found, key=order) if len(found) > 1 else found
+
     def _relinked(self, record: Record) -> Record:
-        if isinstance(record, Trial) and record.related_trial_id in self._retold:
-            return replace(record, related_trial_id=self.current_id(record.related_trial_id))
-        if isinstance(record, Decision) and record.superseded_by in self._retold:
-            return replace(record, superseded_by=self.current_id(record.superseded_by))
-        if isinstance(record, Flag) and (record.older_id in self._retold or record.newer_id in self._retold):
-            older, newer = map(self.current_id, (record.older_id, record.newer_id))
-            return replace(record, older_id=older, newer_id=newer)
-        return record
+        links: dict[str, Any] = {}
+        for name in _LINKS.get(type(record), ()) if self._replaced else ():
+            if (target := getattr(record, name)) in self._replaced:
+                links[name] = self.current_id(target)
+        if isinstance(record, Trial) and record.session_id in self.forgotten:
+            links["session_id"] = 0
+        return replace(record, **links) if links else record
 
-    def _work(self, session_id: int, record: Record) -> Work:
-        work = self.works.get(session_id) or self.works.setdefault(session_id, Work(session_id))
-        work.last_tick = record.tick
-        return work
-
-    def _apply(self, record: Record) -> None:
-        self._last = order(record)
-        self.records[record.key] = record
-        self.by_id[record.id].append(record)
-        if isinstance(record, Trial):
-            self._apply_trial(record)
-        elif isinstance(record, Session):
-            work = self._work(record.id, record)
-            if work.session:
-                self.namesakes.append(Work(record.id, record))
-            else:
-                work.session = record
-        elif isinstance(record, Status):
-            self._work(record.session_id, record).change = record
-        elif isinstance(record, Decision):
-            self.decisions.append(record)
-            if record.supersedes_id and record.supersedes_id != record.id:
-                self.successors[record.supersedes_id].append(record)
-            if record.component:
-                self.components.add(record.component)
-        elif isinstance(record, Fact):
-            self.fact_history[record.name].append(record)
-        elif isinstance(record, Note):
-            self.notes[record.id] = record
-            for name in record.components:
+    def _file(self, added: Collection[Record], removed: Collection[Record]) -> None:
+        """Put the records into every list that holds their kind, or take them out."""
+        sessions: set[SessionState] = set()
+        for record in removed:
+            del self.records[record.key]
+            for held in self._lists_of(record, sessions):
+                del held[bisect_left(held, order(record), key=order)]
+            for name in components_of(record):
+                self.components.remove(name)
+            if isinstance(record, Episode):
+                self.episodes.pop(record.id, None)
+            elif isinstance(record, Trial) and record.outcome == "success":
+                self._overturned.pop(parse(record.component).path, None)
+        last = order(self.timeline[-1]) if self.timeline else (-1, 0, "")
+        for record in added:
+            self.records[record.key] = record
+            is_newest = order(record) > last
+            for held in self._lists_of(record, sessions):
+                held.append(record) if is_newest else insort(held, record, key=order)
+            for name in components_of(record):
                 self.components.add(name)
-        elif isinstance(record, Episode):
-            self.episodes[record.id] = record
-            for name in record.files:
-                self.components.add(name)
-        elif isinstance(record, Flag):
-            self.flags.append(record)
+            if isinstance(record, Episode):
+                self.episodes[record.id] = record
+            elif not is_newest and isinstance(record, Trial) and record.outcome == "success":
+                self._overturned.pop(parse(record.component).path, None)
+        for session in sessions:
+            session.sum_up()
+        if any(isinstance(each, Decision) for each in (*added, *removed)):
+            self.successors = self._successors()
 
-    def _apply_trial(self, trial: Trial) -> None:
-        work = self._work(0 if trial.session_id in self.forgotten else trial.session_id, trial)
-        work.trials.append(trial)
-        self.trial_count += 1
-        for name in (trial.component, *trial.files):
-            self.components.add(name)
-        if trial.failed:
-            work.failures.append(trial)
-            self.failures.append(trial)
-        else:
-            work.others.append(trial)
-            if trial.outcome == "success":
-                self._successes[parse(trial.component).path].append(trial)
+    def _lists_of(self, record: Record, sessions: set[SessionState]) -> list[list[Any]]:
+        """Adds the record's session, if it has one, to `sessions`."""
+        if isinstance(record, Trial | Session | Status):
+            number = record.id if isinstance(record, Session) else record.session_id
+            if (session := self.session_by_id.get(number)) is None:
+                session = self.session_by_id[number] = SessionState(number)
+            sessions.add(session)
+            if not isinstance(record, Trial):
+                return [self.timeline, session.events]
+            lists: list[list[Any]] = [self.timeline, self.trials, session.trials]
+            if record.outcome == "success":
+                lists.append(self._successes[parse(record.component).path])
+            return [*lists, self.failures, session.failures] if record.failed else [*lists, session.others]
+        if isinstance(record, Fact):
+            return [self.timeline, self.fact_history[record.name]]
+        by_kind: dict[str, list[Any]] = {"decision": self.decisions, "note": self.notes, "flag": self.flags}
+        return [self.timeline, by_kind[record.kind]] if record.kind in by_kind else [self.timeline]
+
+    def _successors(self) -> dict[int, list[Decision]]:
+        found: dict[int, list[Decision]] = {}
+        for newer in self.decisions:
+            if newer.supersedes_id not in (0, newer.id):
+                found.setdefault(newer.supersedes_id, []).append(newer)
+        for older in self.decisions:
+            for each in self.by_id.get(older.superseded_by, ()):
+                if isinstance(each, Decision) and each is not older:
+                    found.setdefault(older.id, []).append(each)
+        return found
+
+
+def _targets(record: Record) -> list[int]:
+    """The ids of the records that this one hides or amends."""
+    own = record.target_id if isinstance(record, Tombstone | Amendment) else 0
+    return [each for each in (own, record.replaces_id) if each]
+
+
+def _named(record: Record) -> set[int]:
+    """The ids on whose records this one acts, or on which its reading depends."""
+    named = {getattr(record, name) for name in _LINKS.get(type(record), ())}
+    if isinstance(record, Trial | Status):
+        named.add(record.session_id)
+    elif isinstance(record, Amendment):
+        named.add(record.values.get("superseded_by", 0))
+    return named.union(_targets(record)) - {0}
+
+
+def _is_equal(first: Record, second: Record) -> bool:
+    return first.key == second.key and repr(first) == repr(second)
 
 
 def _same_approach(failure: Trial, success: Trial) -> bool:

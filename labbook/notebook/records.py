@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, ClassVar
 
@@ -14,8 +16,10 @@ import orjson
 from labbook.base.files import schema_file
 
 FORMAT = 1
+FIRST_ID = 100_000_000  # ids have nine digits
 LONGEST_LINE = 2_000_000
 CAPTURED = "hooks"  # the origin of a trial that nobody logged
+ID_FIELD = re.compile(rb'"id":\s*(\d{1,9})\b')
 FAILED = ("failure", "reverted")
 
 
@@ -195,6 +199,21 @@ def subject_of(record: Record) -> int:
     return record.session_id if isinstance(record, Status) else 0
 
 
+def components_of(record: Record) -> list[str]:
+    if isinstance(record, Trial):
+        return [record.component, *record.files]
+    if isinstance(record, Decision):
+        return [record.component] if record.component else []
+    return list(
+        record.components if isinstance(record, Note) else record.files if isinstance(record, Episode) else ()
+    )
+
+
+def moment(seconds: float) -> str:
+    """A time as records hold it."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def amended(record: Record, amendment: Amendment) -> Record:
     """The record as it reads now, under the key that it was written with."""
     values = {k: v for k, v in amendment.values.items() if k in _amendable() and hasattr(record, k)}
@@ -226,11 +245,20 @@ def load_json(line: bytes) -> dict[str, Any]:
     try:
         body = orjson.loads(line)
     except orjson.JSONDecodeError:
-        conflict = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"))
-        raise DamagedLine("a conflict marker" if conflict else "not whole JSON") from None
+        is_utf8 = line.decode("utf-8", "ignore").encode() == line
+        raise DamagedLine("not whole JSON" if is_utf8 else "not UTF-8") from None
     if not isinstance(body, dict) or type(body.get("v")) is not int or not isinstance(body.get("kind"), str):
         raise DamagedLine("not a labbook record")
     return body
+
+
+def id_in(line: bytes) -> int:
+    """The id on a line that may be damaged, or 0."""
+    try:
+        number = load_json(line).get("id")
+    except DamagedLine:
+        number = int(found[1]) if (found := ID_FIELD.search(line)) else 0
+    return int(number) if isinstance(number, int | float) else 0
 
 
 def from_json(body: dict[str, Any], line: bytes) -> Record:

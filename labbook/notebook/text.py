@@ -56,6 +56,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def error_with_command(error: str, command: str) -> str:
+    """The error line of a captured trial."""
+    return f"{error} (`{command}`)"
+
+
+def has_error(line: str, error: str) -> bool:
+    """Whether a trial's error line is this error, with or without a command."""
+    return line == error or line.startswith(error_with_command(error, "")[:-2])
+
+
 def trial_line(trial: Trial, memory: Memory, *, place: bool = True, most: int = 300, remark: str = "") -> str:
     line = f"- {MARKS[trial.outcome]} #{trial.id}"
     line += f" [{plain(trial.component, 120)}]" if place else ""

@@ -6,9 +6,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from labbook.notebook.entries import components_of, is_current, kind_of, source_of
-from labbook.notebook.memory import Memory, Work
-from labbook.notebook.records import Decision, Episode, Fact, Flag, Note, Record, Session, Status, Trial
+from labbook.notebook.entries import is_current, kind_of, source_of
+from labbook.notebook.memory import Memory, SessionState
+from labbook.notebook.records import (
+    Decision,
+    Episode,
+    Fact,
+    Flag,
+    Note,
+    Record,
+    Session,
+    Status,
+    Trial,
+    components_of,
+)
 from labbook.notebook.text import one_line, visible
 
 T = TypeVar("T")
@@ -34,7 +45,7 @@ CORRECTABLE: dict[str, dict[str, str]] = {
 
 
 @dataclass(frozen=True)
-class Card:
+class RecordView:
     id: int
     kind: str
     title: str
@@ -52,13 +63,13 @@ class Card:
 
 @dataclass(frozen=True)
 class Page:
-    cards: list[Card] = field(default_factory=list)
+    cards: list[RecordView] = field(default_factory=list)
     total: int = 0
     number: int = 1
     pages: int = 1
 
 
-def page_of(items: Sequence[T], card: Callable[[T], Card], number: int = 1, size: int = PAGE) -> Page:
+def page_of(items: Sequence[T], card: Callable[[T], RecordView], number: int = 1, size: int = PAGE) -> Page:
     pages = max(1, -(-len(items) // size))
     number = min(number, pages)
     return Page(
@@ -66,9 +77,9 @@ def page_of(items: Sequence[T], card: Callable[[T], Card], number: int = 1, size
     )
 
 
-def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
+def view_of(record: Record, memory: Memory, *, whole: bool = False) -> RecordView:
     if isinstance(record, Session):
-        return session_card(memory.works[record.id], memory, whole=whole)
+        return session_view(memory.session_by_id[record.id], memory, whole=whole)
     told = [(label, getattr(record, name)) for name, label in CORRECTABLE.get(record.kind, {}).items()]
     title, details = told[0][1] if told else record.kind, told[1:]
     state, links = getattr(record, "outcome", "") or getattr(record, "status", ""), []
@@ -101,7 +112,7 @@ def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
     elif isinstance(record, Episode) and whole:
         lists = (("Asked", record.asked), ("Commands", record.commands), ("Outcomes", record.outcomes))
         details += [(label, "\n".join(lines)) for label, lines in lists]
-    return Card(
+    return RecordView(
         id=record.id,
         kind="status" if isinstance(record, Status) else kind_of(record),
         title=_shown(title, whole),
@@ -115,21 +126,21 @@ def card_of(record: Record, memory: Memory, *, whole: bool = False) -> Card:
     )
 
 
-def session_card(work: Work, memory: Memory, *, whole: bool = False) -> Card:
-    goal = work.session.description if work.session else ""
-    details = (("Goal", goal), ("Resolution" if work.status == "resolved" else "Note", work.resolution))
-    return Card(
-        id=work.id,
+def session_view(session: SessionState, memory: Memory, *, whole: bool = False) -> RecordView:
+    goal = session.record.description if session.record else ""
+    details = (("Goal", goal), ("Resolution" if session.status == "resolved" else "Note", session.resolution))
+    return RecordView(
+        id=session.id,
         kind="session",
-        title=_shown(work.name, whole),
-        state=work.status if work.id else "",
-        at=work.started_at,
-        source=source_of(work.session, memory) if work.session else "",
-        private=bool(work.session and work.session.private),
+        title=_shown(session.name, whole),
+        state=session.status if session.id else "",
+        at=session.started_at,
+        source=source_of(session.record, memory) if session.record else "",
+        private=bool(session.record and session.record.private),
         details=[(label, _shown(text, whole)) for label, text in details if text.strip()],
-        outcomes=[each.outcome for each in work.trials[-_LATEST_OUTCOMES:]],
-        trials=len(work.trials),
-        failures=len(work.failures),
+        outcomes=[each.outcome for each in session.trials[-_LATEST_OUTCOMES:]],
+        trials=len(session.trials),
+        failures=len(session.failures),
     )
 
 

@@ -10,21 +10,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from labbook.notebook.chain import drawing
 from labbook.notebook.components import parse
-from labbook.notebook.entries import components_of, is_current
-from labbook.notebook.memory import Memory, Work
-from labbook.notebook.records import Decision, Fact, Flag, Record, Trial, order
+from labbook.notebook.drawing import drawing
+from labbook.notebook.entries import is_current
+from labbook.notebook.memory import Memory, SessionState
+from labbook.notebook.records import Decision, Fact, Flag, Record, Trial, components_of, order
 from labbook.notebook.views import (
     CORRECTABLE,
-    Card,
     Page,
-    card_of,
+    RecordView,
     caveat,
     is_correctable,
     is_shareable,
     page_of,
-    session_card,
+    session_view,
+    view_of,
 )
 from labbook.operations.arguments import CHOICE, FilledName, Id
 from labbook.operations.context import Context
@@ -43,7 +43,7 @@ _MOST_CHAINS = 3
 class Hotspot:
     path: str
     dead_ends: int
-    latest: Card
+    latest: RecordView
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Overview:
 
 @dataclass(frozen=True)
 class Row:
-    card: Card
+    card: RecordView
     lane: int
     parent: int | None
 
@@ -71,8 +71,8 @@ class Chain:
 
 @dataclass(frozen=True)
 class Detail:
-    card: Card
-    session: Card | None = None
+    card: RecordView
+    session: RecordView | None = None
     timeline: Page = field(default_factory=Page)
     chains: Sequence[Chain] = ()
     form: Sequence[tuple[str, str, str]] = ()  # what can be corrected: field, label, value
@@ -80,7 +80,7 @@ class Detail:
     forgettable: bool = True
     resolution: str = ""  # of a session that is not active
     caveat: str = ""
-    flags: Sequence[Card] = ()
+    flags: Sequence[RecordView] = ()
     place: Sequence[tuple[str, str]] = ()
 
 
@@ -89,7 +89,7 @@ class ComponentView:
     name: str
     spellings: list[str]
     outcomes: dict[str, int]
-    standing: list[Card]  # decisions and notes
+    standing: list[RecordView]  # decisions and notes
     trials: Page
 
 
@@ -97,44 +97,44 @@ class ComponentView:
 class Repeat:
     at: str
     fate: str
-    card: Card | None  # None once the trial is forgotten
+    card: RecordView | None  # None once the trial is forgotten
 
 
 @operation(read_only=True)
 def revision(context: Context) -> str:
     """Differs whenever a page may have changed."""
-    repeats = context.lab.capture.conversations.repeats
-    return f"{os.getpid()}-{context.lab.revision}-{repeats[-1][0] if repeats else 0}-{_is_damaged(context)}"
+    repeats = context.app.capture.conversations.repeats
+    return f"{os.getpid()}-{context.store.revision}-{repeats[-1][0] if repeats else 0}-{_is_damaged(context)}"
 
 
 @operation(read_only=True)
 def browse_gaps(context: Context) -> bool:
     """Whether there are records that cannot be read, so that an empty page proves nothing."""
-    return _is_damaged(context) or any(not each.kind for each in context.lab.visible.records.values())
+    return _is_damaged(context) or any(not each.kind for each in context.store.visible.records.values())
 
 
 @operation(read_only=True)
 def browse_model(context: Context) -> str:
     """The model's state alone: `status` also counts the graph and the unshared records."""
-    return context.lab.searches.embedder.status().state
+    return context.app.searches.embedder.status().state
 
 
 @operation(read_only=True)
 def browse_overview(context: Context) -> Overview:
     """The state of the work at a glance."""
-    memory, card = context.memory, partial(card_of, memory=context.memory)
+    memory, card = context.memory, partial(view_of, memory=context.memory)
     active, trials, todos = _sessions(memory, "active"), _shelf(memory, "trials"), memory.open_notes()
-    suggested = [each for each in reversed(memory.notes.values()) if each.status == "suggested"]
+    suggested = [each for each in reversed(memory.notes) if each.status == "suggested"]
     questions: list[Record] = [*reversed(memory.open_flags()), *suggested]
     counts = {
         "trials": len(trials),
         "dead_ends": sum(not memory.overturned_by(each) for each in memory.failures),
         "decisions": sum(map(memory.standing, memory.decisions)),
-        "repeats_stopped": context.lab.capture.conversations.counts["repeats_stopped"],
+        "repeats_stopped": context.app.capture.conversations.counts["repeats_stopped"],
     }
     return Overview(
         counts,
-        page_of(active, partial(session_card, memory=memory), size=_FEW // 2),
+        page_of(active, partial(session_view, memory=memory), size=_FEW // 2),
         page_of(trials, card, size=_FEW),
         browse_files(context)[:_FEW],
         page_of(todos, card, size=_FEW),
@@ -149,24 +149,24 @@ def browse_sessions(
     page: Number = 1,
 ) -> Page:
     """Sessions, the one last worked on first."""
-    return page_of(_sessions(context.memory, status), partial(session_card, memory=context.memory), page)
+    return page_of(_sessions(context.memory, status), partial(session_view, memory=context.memory), page)
 
 
 @operation(read_only=True)
 def browse_shelf(context: Context, shelf: Shelf, page: Number = 1) -> Page:
     """The records of one sort, newest first; open TODOs and questions come before the others."""
-    return page_of(_shelf(context.memory, shelf), partial(card_of, memory=context.memory), page)
+    return page_of(_shelf(context.memory, shelf), partial(view_of, memory=context.memory), page)
 
 
 @operation(read_only=True)
-def browse_cards(context: Context, ids: list[Id]) -> list[Card]:
+def browse_cards(context: Context, ids: list[Id]) -> list[RecordView]:
     """The cards of those ids that are known, in the order given."""
     memory, cards = context.memory, []
     for number in dict.fromkeys(map(memory.current_id, ids)):
         if records := memory.by_id.get(number):
-            cards += [card_of(each, memory) for each in records]
-        elif number and (work := memory.works.get(number)) and work.trials:
-            cards.append(session_card(work, memory))
+            cards += [view_of(each, memory) for each in records]
+        elif number and (session := memory.session_by_id.get(number)) and session.trials:
+            cards.append(session_view(session, memory))
     return cards
 
 
@@ -174,21 +174,21 @@ def browse_cards(context: Context, ids: list[Id]) -> list[Card]:
 def browse_record(context: Context, record_id: Id, page: Number = 1) -> Detail:
     """One record with all that belongs to it. The id 0 stands for the trials outside any session."""
     memory = context.memory
-    work = memory.works.get(record_id)
-    if work and (work.session or work.trials):
-        return _session(memory, work, page)
+    session = memory.session_by_id.get(record_id)
+    if session and (session.record or session.trials):
+        return _session(context, session, page)
     record = context.find(Record, record_id, "The id")[0]
-    work = memory.works.get(getattr(record, "session_id", -1))
+    session = memory.session_by_id.get(getattr(record, "session_id", -1))
     flags = _flags_on(record, memory) if isinstance(record, Decision) else []
     return Detail(
-        card=card_of(record, memory, whole=True),
-        session=session_card(work, memory) if work and work.id else None,
-        timeline=page_of(_versions(record, memory), partial(card_of, memory=memory), page),
-        chains=_chains(memory, [record]) if isinstance(record, Trial) else (),
+        card=view_of(record, memory, whole=True),
+        session=session_view(session, memory) if session and session.id else None,
+        timeline=page_of(_versions(context, record), partial(view_of, memory=memory), page),
+        chains=_chains(context, [record]) if isinstance(record, Trial) else (),
         form=_form(record) if is_correctable(record, memory) else (),
         shareable=is_shareable(record, memory),
         caveat=caveat(record, memory),
-        flags=page_of(flags, partial(card_of, memory=memory)).cards,
+        flags=page_of(flags, partial(view_of, memory=memory)).cards,
         place=_place(record, context.tree.drift(record) if isinstance(record, Trial) else ""),
     )
 
@@ -209,18 +209,17 @@ def browse_files(context: Context) -> list[Hotspot]:
         names = (path, *sorted(tree.other_names(path)), *(longer if len(longer) == 1 else ()))
         by_file[next(filter(tree.exists, names), path)].update(trials)
     worst = sorted(by_file.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:_MOST_FILES]
-    return [Hotspot(path, len(trials), card_of(max(trials, key=order), memory)) for path, trials in worst]
+    return [Hotspot(path, len(trials), view_of(max(trials, key=order), memory)) for path, trials in worst]
 
 
 @operation(read_only=True)
 def browse_component(context: Context, name: FilledName, page: Number = 1) -> ComponentView:
     """All that is known of a component, in any spelling."""
-    memory, card = context.memory, partial(card_of, memory=context.memory)
+    memory, card = context.memory, partial(view_of, memory=context.memory)
     context.tree.follow_renames()
-    name = name if name in memory.components.names else context.component(name)
+    name = name if name in memory.components.names else context.writer.component(name)
     names = memory.components.meaning(name, context.tree)
-    history, known = context.history(name, names), set(names)
-    notes = [each for each in reversed(memory.notes.values()) if not known.isdisjoint(each.components)]
+    history, notes = context.history(name, names), context.app.queries.notes_on(names)[::-1]
     standing = [*history.decisions, *(each for each in notes if is_current(each, memory))]
     return ComponentView(
         name,
@@ -235,31 +234,31 @@ def browse_component(context: Context, name: FilledName, page: Number = 1) -> Co
 def browse_repeats(context: Context) -> list[Repeat]:
     """The latest edits that the guard knew again, newest first."""
     memory, repeats = context.memory, []
-    for when, number, fate in reversed(context.lab.capture.conversations.repeats):
+    for when, number, fate in reversed(context.app.capture.conversations.repeats):
         trials = memory.by_id.get(memory.current_id(number), ())
         at = datetime.fromtimestamp(when, UTC).isoformat(timespec="seconds")
-        repeats.append(Repeat(at, fate, card_of(trials[0], memory) if trials else None))
+        repeats.append(Repeat(at, fate, view_of(trials[0], memory) if trials else None))
     return repeats
 
 
 def _is_damaged(context: Context) -> bool:
-    lab = context.lab
-    return bool(lab.journal.damage) or any(tree.shared.contents.damage for tree in lab.visible.trees.values())
+    store = context.store
+    return bool(store.journal.damage) or any(tree.shared.is_damaged for tree in store.visible.trees.values())
 
 
-def _sessions(memory: Memory, status: str) -> list[Work]:
-    works = [each for each in memory.sessions() if status == "all" or (each.id and each.status == status)]
-    return sorted(works, key=lambda work: -work.last_tick)
+def _sessions(memory: Memory, status: str) -> list[SessionState]:
+    sessions = [each for each in memory.sessions() if status == "all" or (each.id and each.status == status)]
+    return sorted(sessions, key=lambda session: -session.last_tick)
 
 
 def _shelf(memory: Memory, shelf: Shelf) -> Sequence[Record]:
     if shelf == "trials":
-        return [each for each in reversed(memory.records.values()) if isinstance(each, Trial)]
+        return memory.trials[::-1]
     if shelf == "facts":
         return sorted(memory.facts(), key=lambda fact: fact.name)
     if shelf == "episodes":
         return sorted(memory.episodes.values(), key=lambda each: each.started_at, reverse=True)
-    notes = [each for each in reversed(memory.notes.values()) if is_current(each, memory)]
+    notes = [each for each in reversed(memory.notes) if is_current(each, memory)]
     if shelf == "decisions":
         suggested = [each for each in notes if each.note_kind == "decision"]
         return [*reversed(memory.open_flags()), *suggested, *reversed(memory.decisions)]
@@ -270,54 +269,41 @@ def _shelf(memory: Memory, shelf: Shelf) -> Sequence[Record]:
     return [each for each in notes if each.note_kind in kinds]
 
 
-def _session(memory: Memory, work: Work, page: int) -> Detail:
-    decided = [each for each in memory.decisions if work.id and each.session_id == work.id]
-    events = sorted((*work.trials, *decided), key=order, reverse=True)
+def _session(context: Context, session: SessionState, page: int) -> Detail:
+    memory, queries = context.memory, context.app.queries
+    events = queries.logged_in(session.id) if session.id else session.trials
+    chained = queries.chained()
     return Detail(
-        card=session_card(work, memory, whole=True),
-        timeline=page_of(events, partial(card_of, memory=memory), page),
-        chains=_chains(memory, work.trials[::-1]),
-        form=_form(work.session) if work.session else (),
-        forgettable=bool(work.session),
-        resolution="" if work.status == "active" else work.resolution,
-        place=_place(work.session) if work.session else (),
+        card=session_view(session, memory, whole=True),
+        timeline=page_of(events[::-1], partial(view_of, memory=memory), page),
+        chains=_chains(context, [each for each in reversed(session.trials) if each.key in chained]),
+        form=_form(session.record) if session.record else (),
+        forgettable=bool(session.record),
+        resolution="" if session.status == "active" else session.resolution,
+        place=_place(session.record) if session.record else (),
     )
 
 
-def _chains(memory: Memory, around: Sequence[Trial]) -> list[Chain]:
-    trials = {each.key: each for each in memory.records.values() if isinstance(each, Trial)}
-    keys = {each.id: key for key, each in trials.items()}
-    parents = {
-        key: keys[each.related_trial_id] for key, each in trials.items() if each.related_trial_id in keys
-    }
-    undrawn, chains = {*parents, *parents.values()}, list[Chain]()
+def _chains(context: Context, around: Sequence[Trial]) -> list[Chain]:
+    drawn, chains = set[Trial](), list[Chain]()
     for trial in around:
-        if trial.key in undrawn and len(chains) < _MOST_CHAINS:
-            steps, left_out = drawing(trial.key, parents, _MOST_STEPS)
-            undrawn -= {*(step.key for step in steps), *left_out}
-            rows = [Row(card_of(trials[step.key], memory), step.lane, step.parent) for step in steps]
-            chains.append(Chain(rows, len(left_out)))
+        if trial not in drawn and len(chains) < _MOST_CHAINS:
+            drawn.update(family := context.app.queries.family(trial))
+            if len(family) > 1:
+                steps = drawing(family[:_MOST_STEPS])
+                rows = [Row(view_of(step.trial, context.memory), step.lane, step.parent) for step in steps]
+                chains.append(Chain(rows, len(family) - len(rows)))
     return chains
 
 
-def _versions(record: Record, memory: Memory) -> list[Record]:
+def _versions(context: Context, record: Record) -> Sequence[Record]:
     """A fact's values, or the decisions that replaced one another, newest first."""
+    found: Sequence[Record] = ()
     if isinstance(record, Fact):
-        found: set[Record] = {each for each in memory.fact_history[record.name] if not each.removed}
+        found = [each for each in context.memory.fact_history[record.name] if not each.removed]
     elif isinstance(record, Decision):
-        earlier: defaultdict[int, list[Record]] = defaultdict(list)
-        for number, later in memory.successors.items():
-            for each in later:
-                earlier[each.id] += memory.by_id.get(number, ())
-        found, queue = {record}, list[Record]([record])
-        while queue:
-            number = queue.pop().id
-            fresh = {*earlier[number], *memory.successors.get(number, ())} - found
-            found |= fresh
-            queue += fresh
-    else:
-        return []
-    return sorted(found, key=order, reverse=True) if len(found) > 1 else []
+        found = context.app.queries.versions(record)
+    return found[::-1] if len(found) > 1 else ()
 
 
 def _flags_on(decision: Decision, memory: Memory) -> list[Flag]:

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from labbook.code.results import Hit, ScanReport
-from labbook.notebook.components import parse
 from labbook.notebook.text import count, trial_line
 from labbook.operations.arguments import FilledText, Name, Names, about
 from labbook.operations.context import Context
 from labbook.operations.operation import operation
+
+if TYPE_CHECKING:
+    from labbook.code.index import CodeIndex
 
 _TRIALS_PER_FILE = 3
 _FILES_WITH_LINES = 10
@@ -32,12 +34,11 @@ def scan_codebase(
 ) -> ScanReport:
     """Index the project's code; only changed files are redone. search_code does this by itself, so
     call it only to index ahead of time or to take in larger files."""
-    index = context.lab.searches.code.tree(Path(context.project.root))
+    index = context.app.searches.code.tree(Path(context.project.root))
     report = index.scan(
         force=force, paths=paths, max_file_size_kb=max_file_size_kb, progress=context.progress
     )
-    with context.locked():
-        context.lab.map_files(context.tree, index)
+    _map_files(context, index)
     return report
 
 
@@ -54,38 +55,31 @@ def search_code(
     what was already tried in that file."""
     from labbook.code.answer import render
 
-    index = context.lab.searches.code.tree(Path(context.project.root))
+    index = context.app.searches.code.tree(Path(context.project.root))
     found = index.search(
         query, language=language, path_prefix=path_prefix, limit=limit, progress=context.progress
     )
     paths = list(dict.fromkeys(hit.path for hit in found.hits)) if include_trials else []
+    _map_files(context, index)
     with context.locked():
-        context.lab.map_files(context.tree, index)
         return CodeFound(render(query, found, _histories(context, paths)), found.hits)
 
 
+def _map_files(context: Context, index: "CodeIndex") -> None:
+    with context.locked():
+        tree = context.tree
+    context.app.map_files(tree, index)
+
+
 def _histories(context: Context, paths: list[str]) -> dict[str, str]:
-    memory = context.memory
-    if not memory.trial_count:
-        return {}
-    context.tree.follow_renames()
-    names = {path: set(memory.components.meaning(path, context.tree, guess=False)) for path in paths}
-    # The lookup is generous with short spellings, but here each path is known to be a file's own.
-    for path, found in names.items():
-        found -= {
-            n for n in found if parse(n).path.endswith(f"/{path}") and context.tree.exists(parse(n).path)
-        }
-    everything = context.history("", list(set().union(*names.values()))).trials
+    memory, by_path = context.memory, context.app.queries.trials_of_files(paths)
     histories: dict[str, str] = {}
-    for path in filter(names.get, paths):
-        own = names[path]
-        if trials := [each for each in everything if each.component in own or not own.isdisjoint(each.files)]:
-            failures = [trial for trial in trials if trial.failed]
-            most = _TRIALS_PER_FILE if len(histories) < _FILES_WITH_LINES else 0
-            shown = [*failures, *(trial for trial in trials if not trial.failed)][:most]
-            head = f"**Trial history:** {count(len(trials), 'trial')}, {len(failures):,} failed"
-            head += " (check_before_change has the rest)" if len(shown) < len(trials) else ""
-            histories[path] = "\n".join(
-                [head, *(trial_line(each, memory, place=False, most=120) for each in shown)]
-            )
+    for path in filter(by_path.get, paths):
+        trials = sorted(by_path[path], key=lambda trial: (not trial.failed, -trial.tick))
+        shown = trials[: _TRIALS_PER_FILE if len(histories) < _FILES_WITH_LINES else 0]
+        head = f"**Trial history:** {count(len(trials), 'trial')}, {sum(each.failed for each in trials):,} failed"
+        head += " (check_before_change has the rest)" if len(shown) < len(trials) else ""
+        histories[path] = "\n".join(
+            [head, *(trial_line(each, memory, place=False, most=120) for each in shown)]
+        )
     return histories

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, fields
 
-from labbook.base.settings import load_settings
 from labbook.errors import InputError
-from labbook.notebook.chain import chain
 from labbook.notebook.entries import kind_of
-from labbook.notebook.memory import Memory
 from labbook.notebook.records import CAPTURED, Amendment, Decision, Fact, Record, Trial
 from labbook.notebook.views import CORRECTABLE, caveat, is_correctable, is_shareable
 from labbook.operations.arguments import Id, Outcome, Text
 from labbook.operations.context import Context
-from labbook.operations.notes import amend
 from labbook.operations.operation import operation
 from labbook.operations.sessions import is_private
 
@@ -30,50 +26,54 @@ def correct(
     context: Context, record_id: Id, values: dict[str, Text] | None = None, outcome: Outcome | None = None
 ) -> Changed:
     """Give a record's text fields new values, or a trial another outcome. Only a fact gets a new id."""
-    if done := context.replayed(Record):
+    if done := context.writer.replayed(Record):
         number = done.id if isinstance(done, Fact) else record_id
-        return Changed(number, context.message(f"Corrected #{number}."))
+        return Changed(number, context.writer.message(f"Corrected #{number}."))
     record = _as_read(context, record_id)
     changed = _changes(context, record, values or {}, outcome)
     if not changed:
-        return Changed(record.id, context.message("Nothing was changed."))
+        return Changed(record.id, context.writer.message("Nothing was changed."))
     if isinstance(record, Fact):
-        same = {"name": record.name, "category": record.category, **context.place_beside(record)}
-        context.commit(record := context.lab.draft(Fact, context.tree, **same, **changed))
+        same = {"name": record.name, "category": record.category, **context.writer.place_beside(record)}
+        context.writer.commit(record := context.store.draft(Fact, context.tree, **same, **changed))
     else:
-        amendments = [amend(context, record, changed)]
+        amendments = [context.writer.amendment(record, changed)]
         if isinstance(record, Trial) and (told := changed.get("change_description")):
-            for twin in _same_edit(record, context.memory):
-                amendments.append(amend(context, twin, {"change_description": told}))
-                context.note(f"#{twin.id} tells of the same edit, and has the new words too.")
-        context.commit(*amendments)
-    return Changed(record.id, context.message(f"Corrected {kind_of(record)} #{record.id}."))
+            for twin in _same_edit(context, record):
+                amendments.append(context.writer.amendment(twin, {"change_description": told}))
+                context.writer.note(f"#{twin.id} tells of the same edit, and has the new words too.")
+        context.writer.commit(*amendments)
+    return Changed(record.id, context.writer.message(f"Corrected {kind_of(record)} #{record.id}."))
 
 
 @operation()
 def share_record(context: Context, record_id: Id) -> Changed:
     """Publish a private trial, decision or note. A copy takes its place, under a new id."""
-    copy = context.replayed(Record)
+    copy = context.writer.replayed(Record)
     if copy is None:
         memory, record = context.memory, _as_read(context, record_id)
         if not is_shareable(record, memory):
             raise InputError(
                 f"#{record.id} cannot be shared: only a private trial, note or standing decision can."
             )
-        if not load_settings(context.tree.root).share:
+        if not context.tree.settings.share:
             raise InputError("The settings say `share = false`. Remove that line to publish.")
         values = {each.name: getattr(record, each.name) for each in fields(record)}
-        if is_private(memory.works.get(values.get("session_id", 0))):
+        if is_private(memory.session_by_id.get(values.get("session_id", 0))):
             del values["session_id"]
         copied = {name: value for name, value in values.items() if name not in _NOT_COPIED}
-        copy = context.draft(type(record), **copied, replaces_id=record.id)
+        copy = context.writer.draft(type(record), **copied, replaces_id=record.id)
+        # Teammates see neither the flag nor the private decisions by which this one replaced a shared one.
         retired = [
-            context.draft(Amendment, target_id=each, values={"superseded_by": copy.id})
-            for each in (_retired_in_private(record, memory) if isinstance(record, Decision) else ())
+            context.writer.draft(Amendment, target_id=each.id, values={"superseded_by": copy.id})
+            for each in (
+                context.app.queries.retired_in_private(record) if isinstance(record, Decision) else ()
+            )
+            if each.id != values["supersedes_id"]
         ]
-        context.note(caveat(record, memory))
-        context.commit(*retired, copy)
-    return Changed(copy.id, context.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
+        context.writer.note(caveat(record, memory))
+        context.writer.commit(*retired, copy)
+    return Changed(copy.id, context.writer.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
 
 
 def _as_read(context: Context, record_id: int) -> Record:
@@ -98,39 +98,28 @@ def _changes(
     if not values.get(first := next(iter(labels)), "unchanged").strip():
         raise InputError(f"{labels[first]} is empty; give it some text.")
     if isinstance(record, Fact):
-        safe = {name: context.fact_value(record.name, text) for name, text in values.items()}
+        safe = {name: context.writer.fact_value(record.name, text) for name, text in values.items()}
         # A private fact needs its paths whole.
-        given = {name: context.clean(text, shorten=not record.private) for name, text in safe.items()}
+        given = {name: context.writer.clean(text, shorten=not record.private) for name, text in safe.items()}
     else:
-        given = {name: context.clean(text) for name, text in values.items()}
+        given = {name: context.writer.clean(text) for name, text in values.items()}
     given |= {"outcome": outcome} if outcome else {}
     return {name: text for name, text in given.items() if text != getattr(record, name)}
 
 
-def _same_edit(trial: Trial, memory: Memory) -> list[Trial]:
+def _same_edit(context: Context, trial: Trial) -> list[Trial]:
     """The turns of one captured or imported edit. Only their equal words let a success overturn a failure."""
-    alike = {
-        str(each.id): each
-        for each in memory.records.values()
-        if isinstance(each, Trial) and each.change_description == trial.change_description
+    alike = [
+        each
+        for each in context.app.queries.family(trial)
+        if each.change_description == trial.change_description
+    ]
+    later = [each for each in alike if each.origin == CAPTURED or each.origin.startswith("git:")]
+    ids = {each.id for each in alike}
+    turns = {
+        number
+        for each in later
+        if each.related_trial_id in ids
+        for number in (each.id, each.related_trial_id)
     }
-    edges = [
-        (str(each.related_trial_id), number)
-        for number, each in alike.items()
-        if str(each.related_trial_id) in alike and (each.origin == CAPTURED or each.origin.startswith("git:"))
-    ]
-    return [alike[number] for number in chain([str(trial.id)], edges, "both")[1:] if alike[number].private]
-
-
-def _retired_in_private(decision: Decision, memory: Memory) -> list[int]:
-    """The shared decisions that this one replaced by way of a flag or of private ones, which nobody else sees."""
-    edges = [
-        (str(newer.id), str(older))
-        for older, successors in memory.successors.items()
-        for newer in successors
-        if newer.private
-    ]
-    reached = set(map(int, chain([str(decision.id)], edges, "forward")[1:])) - {decision.supersedes_id}
-    return list(
-        dict.fromkeys(each.id for each in memory.decisions if each.id in reached and not each.private)
-    )
+    return [each for each in alike[1:] if each.private and {each.id, trial.id} <= turns]

@@ -29,18 +29,18 @@ def log_decision(
 ) -> DecisionLogged:
     """Call when you or the user settle a design choice that later work must respect. It is shown in
     briefings and before changes to its component, until another supersedes it."""
-    work = context.work(session_id) if session_id else None
+    session = context.session(session_id) if session_id else None
     if supersedes_id:
         supersedes_id = context.find(Decision, supersedes_id, "supersedes_id")[0].id
-    record = context.write(
+    record = context.writer.write(
         Decision,
         decision=decision,
         rationale=rationale,
-        session_id=work.id if work else 0,
-        component=context.component(component) if component.strip() else "",
+        session_id=session.id if session else 0,
+        component=context.writer.component(component) if component.strip() else "",
         supersedes_id=supersedes_id,
-        private=private or is_private(work),
+        private=private or is_private(session),
     )
     if rivals := context.memory.rivals(record):
-        context.note(f"{ids(rivals)} also replaced #{supersedes_id} and still stands.")
-    return DecisionLogged(record.id, context.message(f"Decision #{record.id} recorded."))
+        context.writer.note(f"{ids(rivals)} also replaced #{supersedes_id} and still stands.")
+    return DecisionLogged(record.id, context.writer.message(f"Decision #{record.id} recorded."))

@@ -6,12 +6,12 @@ from typing import Literal
 
 from labbook.base.files import read_plain
 from labbook.base.git import git_text
-from labbook.base.settings import load_settings
 from labbook.notebook.text import count
 from labbook.operations.context import Context
 from labbook.operations.operation import operation
 from labbook.operations.sharing import unshared_records
 from labbook.store import shared
+from labbook.store.shared_records import MOST_BYTES
 
 _MODEL_PATIENCE = 30.0
 
@@ -27,11 +27,11 @@ class Finding:
 @operation(read_only=True, locks_itself=True)
 def doctor(context: Context, wait_for_model: bool = True) -> list[Finding]:
     """Check the store, the shared files, the settings and the model."""
-    embedder = context.lab.searches.embedder
+    embedder = context.app.searches.embedder
     embedder.settle(_MODEL_PATIENCE if wait_for_model else 0)
     with context.locked():
         findings = [*_store(context), *_shared_files(context)]
-    for problem in load_settings(context.tree.root).problems:
+    for problem in context.tree.settings.problems:
         findings.append(Finding("problem", "settings", problem, "Edit that file."))
     model = embedder.status()
     if model.state == "ready":
@@ -44,9 +44,9 @@ def doctor(context: Context, wait_for_model: bool = True) -> list[Finding]:
 
 
 def _store(context: Context) -> Iterator[Finding]:
-    lab, memory = context.lab, context.memory
-    yield Finding("ok", "store", f"{count(len(lab.journal.records), 'record')} in {lab.journal.path}.")
-    if damage := lab.journal.damage:
+    store, memory = context.store, context.memory
+    yield Finding("ok", "store", f"{count(len(store.journal.records), 'record')} in {store.journal.path}.")
+    if damage := store.journal.damage:
         found = f"The journal has lines that are skipped, as a crash in mid-write leaves: {'; '.join(damage[:5])}."
         yield Finding("warning", "store", found, "`labbook rebuild` moves them to journal.damaged.")
     for number, records in memory.by_id.items():
@@ -55,12 +55,12 @@ def _store(context: Context) -> Iterator[Finding]:
             yield Finding(
                 "problem", "store", found, f"If one is a mistake, delete its line from {shared.RECORDS}."
             )
-    if unknown := sum(not record.kind for record in lab.visible.records.values()):
+    if unknown := sum(not record.kind for record in store.visible.records.values()):
         found = f"Kept but skipped, being of an unknown kind or a newer format: {count(unknown, 'record')}."
         yield Finding("warning", "store", found, "Upgrade labbook.")
-    in_graph = lab.graph.read(memory, lambda graph: graph.counts())["Trial"]
-    if in_graph != memory.trial_count:
-        found = f"The graph has {in_graph} of {memory.trial_count} trials."
+    in_graph = context.app.queries.counts()["Trial"]
+    if in_graph != len(memory.trials):
+        found = f"The graph has {in_graph} of {len(memory.trials)} trials."
         yield Finding("problem", "store", found, "Run `labbook rebuild`.")
 
 
@@ -70,8 +70,8 @@ def _shared_files(context: Context) -> Iterator[Finding]:
         found = f"{link} is a symbolic link, so memory is not being shared."
         yield Finding("problem", topic, found, "Replace it with a real file or folder.")
         return
-    for each in context.lab.visible.trees.values():
-        if damage := each.shared.contents.damage:
+    for each in context.store.visible.trees.values():
+        if damage := each.shared.damage:
             found = f"{each.root / shared.RECORDS} is damaged: {'; '.join(damage)}. The rest has loaded."
             yield Finding(
                 "problem", topic, found, "Run `labbook log --write` there, and mend or delete what it leaves."
@@ -79,9 +79,9 @@ def _shared_files(context: Context) -> Iterator[Finding]:
         elif each.shared.contents.untidy:
             found = f"{each.root / shared.RECORDS} has duplicate lines or is not plain UTF-8. All has loaded."
             yield Finding("warning", topic, found, "The next write there tidies it.")
-    if b"\n<<<<<<< " in b"\n" + (read_plain(tree.root / shared.LOG, shared.MOST_BYTES) or b""):
+    if b"\n<<<<<<< " in b"\n" + (read_plain(tree.root / shared.LOG, MOST_BYTES) or b""):
         yield Finding("problem", topic, f"{shared.LOG} has conflict markers.", "Run `labbook log --write`.")
-    if not load_settings(tree.root).share:
+    if not tree.settings.share:
         yield Finding("ok", topic, "Sharing is switched off in the settings.")
         return
     if not tree.project.git_dir:

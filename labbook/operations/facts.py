@@ -36,24 +36,26 @@ def log_env_fact(
 ) -> Done:
     """Call when you work out a command, port, path or quirk of this project that you would have to
     discover again. The same key replaces the value. Say where a secret is kept, never the secret."""
-    name = context.clean(key.strip())
+    name = context.writer.clean(key.strip())
     before = context.memory.fact(name)
     if remove:
-        if before is None and not context.replayed(Fact):
+        if before is None and not context.writer.replayed(Fact):
             keys = ", ".join(plain(fact.name, 60) for fact in context.memory.facts()[-20:]) or "none"
             raise InputError(f"There is no fact {plain(name)!r} to remove. The keys are: {keys}.")
         shared = [fact for fact in reversed(context.memory.fact_history[name]) if not fact.private]
-        place = context.place_beside(*shared) if shared else {"private": True}
-        context.write(Fact, name=name, removed=True, **place)
-        return Done(context.message(f"EnvFact '{name}' removed"))
+        place = context.writer.place_beside(*shared) if shared else {"private": True}
+        context.writer.write(Fact, name=name, removed=True, **place)
+        return Done(context.writer.message(f"EnvFact '{name}' removed"))
     if value is None:
-        raise InputError("value is required, unless remove is true. Nothing was stored.")
-    safe = context.fact_value(name, value)
+        raise context.refusal("is required, unless remove is true.", "value")
+    safe = context.writer.fact_value(name, value)
     private = private or category in _PRIVATE_CATEGORIES
-    fact = context.write(Fact, shorten=not private, name=name, value=safe, category=category, private=private)
+    fact = context.writer.write(
+        Fact, shorten=not private, name=name, value=safe, category=category, private=private
+    )
     if before and before.value != fact.value:
-        context.note(f"It replaces the older value '{plain(before.value, 100)}'.")
-    return Done(context.message(f"EnvFact '{name}' set to '{clipped(fact.value, 300)}'"))
+        context.writer.note(f"It replaces the older value '{plain(before.value, 100)}'.")
+    return Done(context.writer.message(f"EnvFact '{name}' set to '{clipped(fact.value, 300)}'"))
 
 
 @operation(tools="core", read_only=True)

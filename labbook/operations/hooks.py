@@ -2,18 +2,19 @@
 
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from labbook.base.settings import load_settings
-from labbook.capture.guard import after_edit
+from labbook.agents.claude_code import proposed_edit
+from labbook.agents.events import ProposedEdit
 from labbook.notebook.briefing import briefing
 from labbook.notebook.records import CAPTURED
 from labbook.notebook.text import FRAME, count, plain, trial_line
 from labbook.operations.context import Context
 from labbook.operations.operation import operation
-from labbook.search.reminders import reminders
+from labbook.search.reminders import has_subject, reminders
 
 _MOST_LINES = 3
 
@@ -36,37 +37,41 @@ class Stats:
     characters_by_kind: dict[str, int]
 
 
-@operation()
+@operation(hurry=True)
 def hook_start(context: Context, conversation: str, deadline: float) -> Said:
     """The briefing, unless this context already has the same one."""
     _look(context, blame=False)
     memory = context.memory
     text = briefing(memory, 10, False)
     item = f"briefing {zlib.crc32(text.encode())}"
-    if not memory.records or context.lab.capture.conversations.knows(conversation, item):
+    if not memory.records or context.app.capture.conversations.knows(conversation, item):
         return Said()
     return _say(context, conversation, deadline, "briefing", [item], text)
 
 
-@operation(locks_itself=True)
+@operation(hurry=True, locks_itself=True)
 def hook_prompt(context: Context, prompt: str, conversation: str, deadline: float) -> Said:
     """The standing decisions and the earlier work that a prompt is surely about."""
-    told = context.lab.capture.conversations
+    told = context.app.capture.conversations
     with context.locked():
         _look(context, blame=False)  # What changed while the agent was idle is the user's doing.
-    found = reminders(context, prompt, lambda key: told.knows(conversation, key))
-    if not found:
+    if not context.memory.records or not has_subject(prompt):
         return Said()
-    text = "\n".join((f"labbook recalls this about the request. {FRAME}", *found.values()))
+    searches, salience = context.app.searches, context.app.salience
     with context.locked():
-        return _say(context, conversation, deadline, "prompt", list(found), text)
+        prompt = context.writer.clean(prompt)
+        found = reminders(
+            context.memory, searches, salience, prompt, lambda key: told.knows(conversation, key)
+        )
+        text = "\n".join((f"labbook recalls this about the request. {FRAME}", *found.values()))
+        return _say(context, conversation, deadline, "prompt", list(found), text) if found else Said()
 
 
-@operation()
+@operation(hurry=True)
 def hook_read(context: Context, path: str, conversation: str, deadline: float) -> Said:
     """A file's dead ends."""
-    told = context.lab.capture.conversations
-    failures = context.lab.dead_ends.on(context.memory, context.tree, path)
+    told = context.app.capture.conversations
+    failures = context.app.guard.on(context.tree, path)
     new = [each for each in failures if not told.knows(conversation, f"read {each.key}")]
     if not new:
         return Said()
@@ -82,28 +87,36 @@ def hook_read(context: Context, path: str, conversation: str, deadline: float) -
     )
 
 
-@operation()
+@operation(hurry=True)
 def hook_look(context: Context, conversation: str, deadline: float) -> Said:
     """Take in the staged events, and see the files once before the shell can change them."""
-    if not context.lab.capture.tracker(context.tree).has_looked:
+    if not context.app.capture.tracker(context.tree).has_looked:
         _look(context, blame=False)
     return Said()
 
 
-@operation()
+@operation(hurry=True)
 def hook_edit(
-    context: Context, path: str, tool_input: dict[str, Any], conversation: str, deadline: float
+    context: Context,
+    path: str,
+    conversation: str,
+    deadline: float,
+    content: str | None = None,
+    replacements: Sequence[tuple[str, str, bool]] = (),
+    tool_input: dict[str, Any] | None = None,
 ) -> Said:
     """The guard: stop an edit that already failed, once."""
-    lab, tree, settings = context.lab, context.tree, load_settings(context.tree.root)
-    told = lab.capture.conversations
+    app, tree, settings = context.app, context.tree, context.tree.settings
+    told = app.capture.conversations
     before = tree.text(path, redacted=False) if tree.exists(path) else ""
     if before is None:
         return Said()
     if settings.capture:
-        lab.capture.tracker(tree).about_to_edit(path)
-    after = after_edit(before, tool_input) if settings.guard != "off" else None
-    repeated = [] if after is None else lab.dead_ends.repeated_by(context.memory, tree, path, before, after)
+        app.capture.tracker(tree).about_to_edit(path)
+    # The hook of version 0.1 sends Claude Code's own input.
+    edit = proposed_edit(path, tool_input) if tool_input else ProposedEdit(path, content, replacements)
+    after = edit.applied_to(before) if settings.guard != "off" else None
+    repeated = [] if after is None else app.guard.repeated_by(tree, path, before, after)
     # The edit, not the trial, is what was stopped: failing with it again must not stop it again.
     marks = {
         each: [f"guard {hunk}" for hunks in each.fingerprint.values() for hunk in hunks] for each in repeated
@@ -112,7 +125,7 @@ def hook_edit(
         if settings.guard == "deny" and not told.knows(conversation, went := f"override {repeated[0].key}"):
             told.tell(conversation, [went])
             told.count_repeat(repeated[0].id, "overridden")
-            lab.capture.save()
+            app.capture.save()
         return Said()
     if not repeated:
         return Said()
@@ -137,7 +150,7 @@ def hook_edit(
 @operation(read_only=True)
 def stats(context: Context) -> Stats:
     """What the hooks have done for this clone, and what they cost."""
-    told = context.lab.capture.conversations
+    told = context.app.capture.conversations
     kinds = {kind: told.counts[f"characters {kind}"] for kind in ("briefing", "prompt", "read", "guard")}
     return Stats(
         since=datetime.fromtimestamp(told.since, UTC).date().isoformat(),
@@ -152,8 +165,8 @@ def stats(context: Context) -> Stats:
 
 
 def _look(context: Context, *, blame: bool) -> None:
-    if load_settings(context.tree.root).capture:
-        context.lab.capture.tracker(context.tree).look(blame=blame)
+    if context.tree.settings.capture:
+        context.app.capture.tracker(context.tree).look(blame=blame)
 
 
 def _say(
@@ -162,7 +175,7 @@ def _say(
     # A hook that has left delivers nothing, so the agent has still to be told.
     if time.time() >= deadline:
         return Said()
-    capture = context.lab.capture
+    capture = context.app.capture
     capture.conversations.tell(conversation, items)
     capture.conversations.counts[f"characters {kind}"] += len(text)
     capture.save()

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from labbook.importers.claude_labbook.adoption import import_store
 from labbook.importers.claude_labbook.convert import StoreImported
 from labbook.importers.git.trials import RevertsImported, import_reverts
 from labbook.operations.context import Context
@@ -14,11 +13,25 @@ from labbook.operations.operation import operation
 @operation(locks_itself=True)
 def import_labbook(context: Context, folder: str = "") -> StoreImported:
     """Import the claude-labbook store of this project, or of the project in `folder`."""
-    done = import_store(context, Path(os.path.realpath(os.path.join(context.project.root, folder))))
-    return replace(done, message=context.message(done.message))
+    done = context.app.adoption.import_store(
+        context.writer, Path(os.path.realpath(os.path.join(context.project.root, folder)))
+    )
+    return replace(done, message=context.writer.message(done.message))
 
 
 @operation(locks_itself=True)
 def import_git(context: Context) -> RevertsImported:
     """Turn the repository's reverted commits into private trials."""
-    return import_reverts(context)
+    return import_reverts(context.writer)
+
+
+@operation(locks_itself=True)
+def start_git_import(context: Context, seconds: float) -> RevertsImported | None:
+    """The same in the background. None if it has not ended after this long."""
+    with context.locked():
+        outcome = context.app.reverts.request(context.project.root)
+    context.app.wake_jobs()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        return None

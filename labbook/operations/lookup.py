@@ -1,5 +1,6 @@
 """Reading memory of every kind."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,17 +11,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from labbook.errors import InputError
+from labbook.graph.projection import node_of
 from labbook.notebook.entries import (
-    components_of,
     is_current,
     is_lasting,
+    item_of,
     kind_of,
     line_of,
     source_of,
     text_of,
 )
-from labbook.notebook.records import FAILED, Decision, Fact, Note, Record, Status, Trial
-from labbook.notebook.text import FRAME, count, fitting, flag_line, note_line, plain
+from labbook.notebook.records import FAILED, Decision, Fact, Note, Record, Status, Trial, components_of
+from labbook.notebook.text import FRAME, count, fitting, flag_line, plain
 from labbook.operations.arguments import CHOICE, FilledName, FilledText, Name, about, as_list
 from labbook.operations.context import Context
 from labbook.operations.listing import Listed, marked, within_budget
@@ -92,7 +94,7 @@ def memory_search(
     first_day = _day(since, "since") if since.strip() else ""
     # An empty answer to a misspelt filter would read as "nothing was tried".
     if status and status not in _STATES:
-        raise InputError(f"status should be one of {', '.join(_STATES)}, not {status!r:.40}.")
+        raise context.refusal(f"should be one of {', '.join(_STATES)}, not {status!r:.40}.", "status")
     states = FAILED if status == "failure" else (status,)
     by_meaning = _model_is_ready(context)
     with context.locked():
@@ -142,11 +144,8 @@ def memory_context(context: Context, query: Annotated[FilledText, about("The tas
             if shown := fitting((line_of(record, memory, 200) for record, _ in hits), room, 1):
                 lines += ["", f"## {title}", *dict.fromkeys(shown)]
                 lines += ["(and more)"] if len(shown) < len(hits) else []
-    if not by_meaning:
-        lines.append(_BY_KEYWORD)
-    found = any(line.startswith("## ") for line in lines)
-    opening = f"{FRAME} memory_search finds more." if found else "Nothing in memory is clearly about this."
-    return Prose("\n".join((opening, *lines)))
+    opening = f"{FRAME} memory_search finds more." if lines else "Nothing in memory is clearly about this."
+    return Prose("\n".join((opening, *lines, *([] if by_meaning else [_BY_KEYWORD]))))
 
 
 @operation(tools="all", read_only=True)
@@ -158,7 +157,7 @@ def memory_recent(
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Prose:
     """The latest records, newest first; or, with day, the prompts, edits and commands of that day."""
-    memory, actions = context.memory, context.lab.capture.actions
+    memory, actions = context.memory, context.app.episodes.actions
     if day.strip():
         name = _day(day, "day")
         done = actions.on(name)[::-1]
@@ -174,14 +173,14 @@ def memory_recent(
             for each in done[offset : offset + limit]
         ]
         return _page(f"Actions on {name}, newest first ({tally}).", lines, offset, len(done))
-    latest = (each for each in reversed(memory.records.values()) if not kinds or kind_of(each) in kinds)
+    latest = (each for each in reversed(memory.timeline) if not kinds or kind_of(each) in kinds)
     listed = [
         each for each in latest if not isinstance(each, Status) and is_current(each, memory) and text_of(each)
     ]
     lines = [line_of(each, memory, 160) for each in islice(listed, offset, offset + limit)]
     nothing = f"No {' or '.join(kinds)} is recorded." if kinds else "Nothing has been recorded yet."
     title = "The latest records, newest first." if listed else nothing
-    if (going_on := context.lab.episodes.still_open()) and (not kinds or "episode" in kinds):
+    if (going_on := context.app.episodes.still_open()) and (not kinds or "episode" in kinds):
         named = ", ".join(f"#{number}" for number in islice(going_on, 10))
         title += f" Episodes still open: {named} (day=today shows their actions)."
     return _page(title, lines, offset, len(listed))
@@ -194,13 +193,10 @@ def memory_decisions(
     """The timeline of decisions with their reasons, superseded ones too, and those that await an answer."""
     memory, on_component = context.memory, _on_component(context, component)
     lines = [flag_line(each, memory) for each in memory.open_flags()]
-    suggested = [
-        each for each in memory.notes.values() if (each.note_kind, each.status) == ("decision", "suggested")
-    ]
+    suggested = [each for each in memory.notes if (each.note_kind, each.status) == ("decision", "suggested")]
     decided = sorted(filter(on_component, (*memory.decisions, *suggested)), key=lambda each: -each.tick)
     for each in decided[offset : offset + 200]:
-        line = note_line(each) if isinstance(each, Note) else line_of(each, memory)
-        lines.append(f"- {each.at[:10]} {line[2:]}")
+        lines.append(f"- {each.at[:10]} {item_of(each, memory)}")
     flags = len(lines) - len(decided[offset : offset + 200])
     title = "Decisions, newest first." if decided else "No decision has been recorded."
     if component.strip():
@@ -218,49 +214,33 @@ def memory_neighbors(
     context: Context, node_id: Annotated[FilledName, about("A record's id, a component or an entity")]
 ) -> list[Neighbour]:
     """What the graph links to a record, a component or an entity."""
-    memory, name = context.memory, node_id.strip().removeprefix("#")
+    memory, queries, name = context.memory, context.app.queries, node_id.strip().removeprefix("#")
     if name.isascii() and name.isdigit():
-        records = context.find(Record, int(name), "node_id")
-        nodes = [
-            ("EnvFact", each.name) if isinstance(each, Fact) else (each.kind.title(), each.key)
-            for each in records
-        ]
+        nodes = [node_of(each) for each in context.find(Record, int(name), "node_id")]
     else:
-        entities = {entity for episode in memory.episodes.values() for entity in episode.entities}
-        nodes = [
-            ("Entity", each)
-            for each in sorted(entities)
-            if name.lower() in (each.lower(), each.partition(":")[2].lower())
-        ]
-        nodes += [
-            ("Component", each)
-            for each in memory.components.meaning(context.component(name), context.tree)[:50]
-        ]
+        components = memory.components.meaning(context.writer.component(name), context.tree)[:50]
+        nodes = [*queries.entities_named(name), *(("Component", each) for each in components)]
         if not nodes:
             raise InputError(
                 f"Nothing is called {plain(name, 80)!r}. Give an id from memory_search, or a file's path."
             )
-    edges = context.lab.graph.read(
-        memory, lambda graph: [edge for node in nodes for edge in graph.around(*node)]
-    )
+    links = dict.fromkeys(link for node in nodes for link in queries.neighbours(node))
     found = []
-    for relation, away, table, key in sorted(
-        set(edges), key=lambda edge: -getattr(memory.records.get(edge[3]), "tick", 2**60)
-    ):
-        record, way = memory.records.get(key), "out" if away else "in"
-        if record:
+    for link in sorted(links, key=lambda each: -each.record.tick if each.record else -math.inf):
+        way, (table, key) = "out" if link.outgoing else "in", link.node
+        if record := link.record:
             found.append(
-                Neighbour(relation, way, kind_of(record), str(record.id), line_of(record, memory, 160)[2:])
+                Neighbour(link.relation, way, kind_of(record), str(record.id), item_of(record, memory, 160))
             )
         else:
-            found.append(Neighbour(relation, way, table.lower(), key, ""))
+            found.append(Neighbour(link.relation, way, table.lower(), key, ""))
     return marked(within_budget(found, _BUDGET), len(found), lambda: "use memory_search with component")
 
 
 @operation(tools="all", read_only=True)
 def memory_status(context: Context) -> MemoryStatus:
     """How much is remembered, what awaits an answer, and whether capture and search are healthy."""
-    memory, lab = context.memory, context.lab
+    memory, app = context.memory, context.app
     kinds = Counter(
         kind_of(each)
         for each in memory.records.values()
@@ -271,16 +251,15 @@ def memory_status(context: Context) -> MemoryStatus:
         records=dict(kinds),
         open_todos=waiting["todo"],
         open_questions=waiting["question"],
-        awaiting_answer=len(memory.open_flags())
-        + sum(each.status == "suggested" for each in memory.notes.values()),
-        embeddings_pending=lab.searches.pending(),
-        model=lab.searches.embedder.status().state,
-        episodes=asdict(lab.episodes.status()),
+        awaiting_answer=len(memory.open_flags()) + sum(each.status == "suggested" for each in memory.notes),
+        embeddings_pending=app.searches.pending(),
+        model=app.searches.embedder.status().state,
+        episodes=asdict(app.episodes.status()),
     )
 
 
 def _model_is_ready(context: Context) -> bool:
-    searches = context.lab.searches
+    searches = context.app.searches
     if ready := searches.embedder.ready(_MODEL_PATIENCE):
         searches.failures.load_stories()
     return ready
@@ -289,8 +268,8 @@ def _model_is_ready(context: Context) -> bool:
 def _search(
     context: Context, query: str, wanted: Callable[[Record], bool], limit: int, floor: float, by_meaning: bool
 ) -> list[tuple[Record, float]]:
-    memory, salience = context.memory, context.lab.salience
-    hits = context.lab.searches.records.find(memory, context.clean(query), wanted, limit, by_meaning)
+    memory, salience = context.memory, context.app.salience
+    hits = context.app.searches.records.find(memory, context.writer.clean(query), wanted, limit, by_meaning)
     hits = [hit for hit in hits if hit.confidence >= floor]
     # Confidence alone says which failures and standing decisions are shown, so salience never hides one.
     lasting = [hit for hit in hits[:limit] if is_lasting(hit.record, memory)]
@@ -307,9 +286,9 @@ def _search(
 
 def _found(context: Context, record: Record, confidence: float) -> Found:
     memory = context.memory
-    salience = context.lab.salience.of(record, lasting=is_lasting(record, memory))
+    salience = context.app.salience.of(record, lasting=is_lasting(record, memory))
     number = record.session_id if isinstance(record, Status) else record.id
-    text = line_of(record, memory, 600)[2:]
+    text = item_of(record, memory, 600)
     return Found(
         number,
         kind_of(record),
@@ -325,7 +304,7 @@ def _on_component(context: Context, component: str) -> Callable[[Record], bool]:
     if not component.strip():
         return lambda record: True
     context.tree.follow_renames()
-    names = set(context.memory.components.meaning(context.component(component), context.tree))
+    names = set(context.memory.components.meaning(context.writer.component(component), context.tree))
     return lambda record: not names.isdisjoint(components_of(record))
 
 

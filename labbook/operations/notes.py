@@ -48,12 +48,12 @@ def memory_store(
         raise InputError(
             f"A note takes at most {_MOST_LABELS} tags and as many components. Nothing was stored."
         )
-    note = context.write(
+    note = context.writer.write(
         Note,
         note_kind=kind,
         text=text,
-        tags=[context.clean(tag.strip()) for tag in tags or () if tag.strip()],
-        components=[context.component(name) for name in components or () if name.strip()],
+        tags=[context.writer.clean(tag.strip()) for tag in tags or () if tag.strip()],
+        components=[context.writer.component(name) for name in components or () if name.strip()],
         status=status or ("open" if kind in ("todo", "question") else ""),
         priority=priority or 0,
         todo_branch=branch,
@@ -61,7 +61,7 @@ def memory_store(
         approach=approach,
         private=private,
     )
-    return NoteStored(note.id, context.message(f"Stored {kind} #{note.id}."))
+    return NoteStored(note.id, context.writer.message(f"Stored {kind} #{note.id}."))
 
 
 @operation(tools="all")
@@ -82,10 +82,10 @@ def memory_update(
     record = context.find(Record, id, "id")[0]
     if isinstance(record, Episode) and status == "open":
         return _retry_summaries(context, record)
-    given = {"status": status, "priority": priority, "text": text.strip() and context.clean(text)}
+    given = {"status": status, "priority": priority, "text": text.strip() and context.writer.clean(text)}
     values: dict[str, Any] = {name: value for name, value in given.items() if value}
     if improve.strip():
-        values["improvements"] = [context.clean(improve)]
+        values["improvements"] = [context.writer.clean(improve)]
     if not values and not reinforce and confirm is None:
         raise InputError("Give status, priority, text, improve, reinforce or confirm. Nothing was changed.")
     if values and not isinstance(record, Note):
@@ -94,22 +94,22 @@ def memory_update(
             "and log_decision with supersedes_id for a decision."
         )
     said = f"Updated {kind_of(record)} #{record.id}."
-    if not context.replayed(Amendment):
+    if not context.writer.replayed(Amendment):
         records: list[Record] = []
         if confirm is not None:
             records, said = _answer(context, record, confirm)
         if values:
-            records.append(amend(context, record, values))
+            records.append(context.writer.amendment(record, values))
         if records:
-            context.commit(*records)
+            context.writer.commit(*records)
     if reinforce:
-        salience = context.lab.salience
+        salience = context.app.salience
         salience.raise_by(REINFORCEMENT, [record])
         salience.save()
-        context.note(
+        context.writer.note(
             f"Its salience is {salience.of(record, lasting=is_lasting(record, context.memory)):.2f}."
         )
-    return Done(context.message(said))
+    return Done(context.writer.message(said))
 
 
 @operation(tools="all", destructive=True)
@@ -119,18 +119,15 @@ def memory_forget(context: Context, id: Id) -> Done:
     return forget(context, id)
 
 
-def amend(context: Context, record: Record, values: dict[str, Any], private: bool = False) -> Amendment:
-    place = {"private": True} if private else context.place_beside(record)
-    return context.draft(Amendment, target_id=record.id, values=values, **place)
-
-
 def _retry_summaries(context: Context, episode: Episode) -> Done:
-    summaries = context.lab.episodes.summaries
+    summaries = context.app.episodes.summaries
     if episode.id not in summaries.failed():
         raise InputError(
             f"No model summary of #{episode.id} has failed. memory_status lists those that have."
         )
-    return Done(context.message(f"Queued {count(summaries.retry(), 'episode')} for the model again."))
+    queued = summaries.retry()
+    context.app.wake_jobs()
+    return Done(context.writer.message(f"Queued {count(queued, 'episode')} for the model again."))
 
 
 def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], str]:
@@ -147,11 +144,11 @@ def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], 
         raise InputError(
             f"#{record.id} is neither flagged nor suggested. memory_decisions lists what awaits an answer."
         )
-    answered = amend(context, record, {"status": "confirmed" if yes else "dismissed"})
+    answered = context.writer.amendment(record, {"status": "confirmed" if yes else "dismissed"})
     if not yes or record.note_kind != "decision":
         return [answered], f"{'Confirmed' if yes else 'Dismissed'} #{record.id}."
     # What hooks captured stays private, even as a decision; log_decision is the way to publish it.
-    decision = context.draft(
+    decision = context.writer.draft(
         Decision,
         decision=record.text,
         rationale=f"Stated in a conversation on {record.at[:10]}",
@@ -165,10 +162,10 @@ def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], 
 def _answer_flag(context: Context, flag: Flag, yes: bool) -> tuple[list[Record], str]:
     if not yes:
         return [
-            amend(context, flag, {"status": "dismissed"})
+            context.writer.amendment(flag, {"status": "dismissed"})
         ], f"#{flag.older_id} and #{flag.newer_id} both stand."
     older, newer = (
         context.find(Decision, number, "The decision")[0] for number in (flag.older_id, flag.newer_id)
     )
-    retired = amend(context, older, {"superseded_by": newer.id}, newer.private)
+    retired = context.writer.amendment(older, {"superseded_by": newer.id}, newer.private)
     return [retired], f"Decision #{older.id} is superseded by #{newer.id}."

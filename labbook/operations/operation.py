@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar, get_type_hints
@@ -13,9 +14,12 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from labbook.errors import InputError
+from labbook.graph.follower import GraphBehind
 from labbook.operations.context import Context
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_TRIES = 3
 
 OPERATIONS: dict[str, Operation] = {}
 
@@ -39,7 +43,8 @@ class Operation:
     read_only: bool
     destructive: bool
     always_load: bool
-    locks_itself: bool  # long work, which takes the lab's lock only where it needs it
+    hurry: bool  # a hook waits for it
+    locks_itself: bool  # long work, which takes the store's lock only where it needs it
 
     @property
     def name(self) -> str:
@@ -73,11 +78,16 @@ class Operation:
         return schema
 
     def run(self, context: Context, arguments: dict[str, Any]) -> Any:
-        context.read_only = self.read_only
+        context.read_only, context.hurry = self.read_only, self.hurry
         values = self._validate(context, arguments)
-        if self.locks_itself:
-            return self.function(context, **values)
-        with context.locked():
+        for _ in range(_TRIES):
+            try:
+                with nullcontext() if self.locks_itself else context.locked():
+                    return self.function(context, **values)
+            except GraphBehind:  # An operation reads the graph before it writes, so it can start again.
+                context.app.graph.catch_up()
+        with context.locked():  # Writes have outrun the graph, so they wait.
+            context.app.graph.catch_up()
             return self.function(context, **values)
 
     def _validate(self, context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +100,7 @@ class Operation:
         try:
             return dict(self._model.model_validate({k: v for k, v in arguments.items() if v is not None}))
         except ValidationError as error:
-            raise context.refusal(" ".join(map(_explain, error.errors()[:5]))) from None
+            raise context.refusal(" ".join(_explain(each, context) for each in error.errors()[:5])) from None
 
 
 def operation(
@@ -99,19 +109,20 @@ def operation(
     read_only: bool = False,
     destructive: bool = False,
     always_load: bool = False,
+    hurry: bool = False,
     locks_itself: bool = False,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         OPERATIONS[function.__name__] = Operation(
-            function, tools, read_only, destructive, always_load, locks_itself
+            function, tools, read_only, destructive, always_load, hurry, locks_itself
         )
         return function
 
     return register
 
 
-def _explain(error: ErrorDetails) -> str:
-    name = error["loc"][0]
+def _explain(error: ErrorDetails, context: Context) -> str:
+    name = context.advice.name_of(str(error["loc"][0]))
     if error["type"] == "missing":
         return f"{name} is required."
     if error["type"] == "value_error":

@@ -25,8 +25,8 @@ def get_briefing(
     """Call first in every conversation, and again after compaction: the work under way, what has
     failed, standing decisions and facts about the environment."""
     if session_id:
-        return Prose(session_briefing(context.memory, context.work(session_id)))
-    notes = "".join(f"\n\n{note}" for note in context.notes)
+        return Prose(session_briefing(context.memory, context.session(session_id)))
+    notes = "".join(f"\n\n{note}" for note in context.writer.notes)
     return Prose(
         briefing(context.memory, max_trials_per_session, include_resolved, BUDGET - len(notes)) + notes
     )
@@ -52,20 +52,20 @@ def check_before_change(
         compare = bool(proposed_change.strip() and context.memory.failures)
     if compare:
         # Outside the lock: just after a start these take seconds, and writes must not wait for them.
-        searches = context.lab.searches
+        searches = context.app.searches
         if by_meaning := searches.embedder.ready(_MODEL_PATIENCE):
             searches.failures.load()
     with context.locked():
         memory, tree = context.memory, context.tree
         tree.follow_renames()
-        name = context.component(component)
+        name = context.writer.component(component)
         same = memory.components.meaning(name, tree)
         matches: list[Match] | None = [] if proposed_change.strip() else None
-        notes = list(context.notes)
+        notes = list(context.writer.notes)
         if compare:
             near = memory.components.neighbours(name) if include_similar else None
             matches = searches.failures.matches(
-                memory, context.clean(proposed_change), same, near, by_meaning
+                memory, context.writer.clean(proposed_change), same, near, by_meaning
             )
             if not by_meaning:
                 state = searches.embedder.status().state
@@ -82,7 +82,13 @@ def check_before_change(
             if not same_edits:
                 notes.append("The diff repeats no edit that is known to have failed.")
         return check(
-            memory, context.history(name, same), matches, remark=tree.drift, notes=notes, full=full_history
+            memory,
+            context.history(name, same),
+            matches,
+            remark=tree.drift,
+            notes=notes,
+            full=full_history,
+            advice=context.advice,
         )
 
 
@@ -94,11 +100,11 @@ def _repeated(context: Context, component: str, diff: str) -> list[Trial]:
         )
     found: list[Trial] = []
     for name, patch in by_file.items():
-        path = parse(context.component(name) if name else component).path
+        path = parse(context.writer.component(name) if name else component).path
         if not context.tree.exists(path):
             path = next(
                 filter(context.tree.exists, context.memory.components.meaning(path, context.tree)), path
             )
         before, after = patches.apply(patch, context.tree.text(path, redacted=False) or "")
-        found += context.lab.dead_ends.repeated_by(context.memory, context.tree, path, before, after)
+        found += context.app.guard.repeated_by(context.tree, path, before, after)
     return list(dict.fromkeys(found))

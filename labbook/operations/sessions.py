@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from labbook.notebook.memory import Work
+from labbook.notebook.memory import SessionState
 from labbook.notebook.records import Session, Status
 from labbook.operations.arguments import CHOICE, Count, FilledText, Id, Text, about
 from labbook.operations.context import Context
@@ -40,9 +40,9 @@ def start_session(
     private: Private = False,
 ) -> SessionStarted:
     """Call when you take on a bug or feature. The trials that you log next are grouped under it."""
-    session = context.write(Session, name=name, description=description, private=private)
+    session = context.writer.write(Session, name=name, description=description, private=private)
     context.session_id = session.id
-    message = context.message(f"Session #{session.id} started.")
+    message = context.writer.message(f"Session #{session.id} started.")
     return SessionStarted(session.id, clipped(session.name), context.tree.root.name, message)
 
 
@@ -55,15 +55,19 @@ def resolve_session(
 ) -> Done:
     """Call when a session's work is done, given up or set aside; status "active" takes it up again.
     Its failures keep warning."""
-    work = context.work(session_id)
-    shared = [each for each in work.trials if not each.private]
-    held = [work.session, *shared] if work.session else shared or work.trials
-    context.write(
-        Status, session_id=work.id, status=status, resolution=resolution, **context.place_beside(*held)
+    session = context.session(session_id)
+    shared = [each for each in session.trials if not each.private]
+    held = [session.record, *shared] if session.record else shared or session.trials
+    context.writer.write(
+        Status,
+        session_id=session.id,
+        status=status,
+        resolution=resolution,
+        **context.writer.place_beside(*held),
     )
     if status == "active":
-        context.session_id = work.id
-    return Done(context.message(f"Session #{work.id} marked as {status}."))
+        context.session_id = session.id
+    return Done(context.writer.message(f"Session #{session.id} marked as {status}."))
 
 
 @operation(tools="core", read_only=True)
@@ -73,25 +77,29 @@ def list_sessions(
     offset: Count = 0,
 ) -> list[SessionSummary]:
     """List sessions, newest first, to find one to carry on with or to see how earlier work ended."""
-    works = [work for work in context.memory.sessions() if work.id and status in ("all", work.status)]
-    works = sorted(works, key=lambda work: (work.session or work.trials[0]).tick, reverse=True)[offset:]
-    kept = within_budget(map(_summary, works))
-    return marked(kept, len(works), lambda: f"pass offset={offset + len(kept)}")
+    sessions = [
+        session for session in context.memory.sessions() if session.id and status in ("all", session.status)
+    ]
+    sessions = sorted(sessions, key=lambda session: (session.record or session.trials[0]).tick, reverse=True)[
+        offset:
+    ]
+    kept = within_budget(map(_summary, sessions))
+    return marked(kept, len(sessions), lambda: f"pass offset={offset + len(kept)}")
 
 
-def is_private(work: Work | None) -> bool:
+def is_private(session: SessionState | None) -> bool:
     """Whatever is logged in a private session is private too."""
-    return bool(work and work.session and work.session.private)
+    return bool(session and session.record and session.record.private)
 
 
-def _summary(work: Work) -> SessionSummary:
-    closed = work.change if work.status != "active" else None
+def _summary(session: SessionState) -> SessionSummary:
+    closed = session.last_status if session.status != "active" else None
     return SessionSummary(
-        id=work.id,
-        name=clipped(work.name),
-        status=work.status,
-        started_at=work.started_at,
+        id=session.id,
+        name=clipped(session.name),
+        status=session.status,
+        started_at=session.started_at,
         resolved_at=closed.at if closed else None,
         resolution=clipped(closed.resolution) if closed else None,
-        trial_count=len(work.trials),
+        trial_count=len(session.trials),
     )

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from labbook.base.git import git_text
-from labbook.base.settings import load_settings
 from labbook.errors import InputError, StoreError
 from labbook.notebook.log import BUDGET, render_log
 from labbook.notebook.memory import Memory
@@ -29,16 +28,19 @@ class Unshared:
 
 def unshared_records(context: Context) -> list[Record]:
     """This clone's shareable records that neither this work tree nor the default branch has."""
-    lab, memory = context.lab, context.memory
-    public = (*context.tree.shared.contents.records.values(), *lab.visible.on_default_branch())
-    keys, present = {each.key for each in public}, {each.id for each in public}
-    found = []
-    for key, record in lab.journal.records.items():  # A record comes before its updates.
-        if key in keys or not record.kind or record.private or not lives(record, memory):
+    visible, memory, held = context.store.visible, context.memory, context.tree.shared.contents.records
+
+    def is_public(record: Record) -> bool:
+        return record.key in held or visible.is_on_default_branch(record)
+
+    found: list[Record] = []
+    present = set()
+    for record in context.store.journal.records.values():  # A record comes before its updates.
+        if record.private or not record.kind or is_public(record) or not lives(record, memory):
             continue
         # An update may quote a teammate's unmerged record, which is not this clone's to publish.
         first = awaited(record, memory)
-        if not first or first in present:
+        if not first or first in present or any(map(is_public, memory.written(first))):
             found.append(record)
             present.add(record.id)
     return found
@@ -67,7 +69,7 @@ def unshared(context: Context) -> list[Unshared]:
 @operation()
 def share(context: Context, branches: list[str] | None = None) -> Done:
     """Put what was learned on other branches into this work tree's shared files."""
-    if not load_settings(context.tree.root).share:
+    if not context.tree.settings.share:
         raise InputError("The settings say `share = false`. Remove that line to publish.")
     records = unshared_records(context)
     waiting = sorted({record.branch for record in records})
@@ -77,28 +79,28 @@ def share(context: Context, branches: list[str] | None = None) -> Done:
                 f"Nothing from {branch!r} waits to be shared. Waiting: {', '.join(waiting) or 'nothing'}."
             )
     chosen = [record for record in records if branches is None or record.branch in branches]
-    if chosen and (reason := context.lab.publisher.publish(context.tree, context.memory, (), also=chosen)):
-        raise StoreError(
-            f"{reason.removesuffix(' The next write catches up.')} Run `labbook share` again afterwards."
-        )
+    if chosen and (reason := context.store.publisher.publish(context.tree, context.memory, also=chosen)):
+        raise StoreError(f"{reason} Run `labbook share` again afterwards.")
     return Done(
         f"Added {count(len(chosen), 'record')} to {shared.RECORDS}. Commit it and the log to pass them on."
     )
 
 
 @operation(read_only=True)
-def read_log(context: Context, everything: bool = False) -> Prose:
+def read_log(context: Context, everything: bool = False, links: bool = True) -> Prose:
     """The log of all that this clone can share. `everything` adds private records and lifts the budget."""
     if everything:
-        return Prose(render_log(context.memory, 10_000 * BUDGET))
-    return Prose(render_log(Memory(each for each in context.memory.records.values() if not each.private)))
+        return Prose(render_log(context.memory, 10_000 * BUDGET, links))
+    return Prose(
+        render_log(Memory(each for each in context.memory.timeline if not each.private), links=links)
+    )
 
 
 @operation()
 def write_log(context: Context) -> Done:
     """Write both shared files afresh, even in the middle of a merge, keeping both sides of a conflict."""
-    if reason := context.lab.publisher.publish(context.tree, context.memory, (), mend=True):
-        raise StoreError(reason)
-    if not load_settings(context.tree.root).share:
+    if reason := context.store.publisher.publish(context.tree, context.memory, mend=True):
+        raise StoreError(f"{reason} The next write catches up.")
+    if not context.tree.settings.share:
         return Done("Wrote the log where git does not see it, as the settings say `share = false`.")
     return Done(f"Wrote {shared.LOG} and {shared.RECORDS}.")

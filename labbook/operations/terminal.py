@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from labbook.edits import patches
+from labbook.graph.projection import node_of
 from labbook.notebook.check import Checked
 from labbook.notebook.entries import kind_of, line_of, source_of
-from labbook.notebook.records import Decision, Record, Session, Trial
+from labbook.notebook.records import Decision, Record, Session, Trial, order
 from labbook.notebook.text import plain, trial_line
 from labbook.operations.arguments import Id
 from labbook.operations.context import Context
@@ -31,7 +32,7 @@ class Underway:
 @operation(read_only=True)
 def show(context: Context, record_id: Id) -> list[Shown]:
     """The records with this id, in full."""
-    memory, shown = context.memory, []
+    memory, queries, shown = context.memory, context.app.queries, []
     for record in context.find(Record, record_id, "The id"):
         values = {
             each.name: getattr(record, each.name)
@@ -40,16 +41,16 @@ def show(context: Context, record_id: Id) -> list[Shown]:
         }
         related: list[Record] = []
         if isinstance(record, Session):
-            work = memory.works[record.id]
-            values |= {"status": work.status, "resolution": work.resolution}
-            related += [*work.trials, *(each for each in memory.decisions if each.session_id == record.id)]
-        elif isinstance(record, Trial):
-            related += memory.by_id.get(record.related_trial_id, ())
-            trials = (each for each in memory.records.values() if isinstance(each, Trial))
-            related += [each for each in trials if each.related_trial_id == record.id]
-            related += filter(None, [memory.overturned_by(record) if record.failed else None])
-        elif isinstance(record, Decision):
-            related += [*memory.by_id.get(record.supersedes_id, ()), *memory.successors.get(record.id, ())]
+            session = memory.session_by_id[record.id]
+            values |= {"status": session.status, "resolution": session.resolution}
+            related += sorted(queries.logged_in(record.id), key=lambda each: isinstance(each, Decision))
+        elif isinstance(record, Trial | Decision):
+            related += sorted(
+                filter(None, (each.record for each in queries.neighbours(node_of(record)))), key=order
+            )
+            related += filter(
+                None, [memory.overturned_by(record) if isinstance(record, Trial) and record.failed else None]
+            )
         lines = [
             line_of(each, memory) for each in dict.fromkeys(related) if isinstance(each, Trial | Decision)
         ]
@@ -61,14 +62,16 @@ def show(context: Context, record_id: Id) -> list[Shown]:
 def underway(context: Context, session_id: Id = 0) -> Underway:
     """Each command is a new caller, so the terminal carries on where this clone left off."""
     memory, tree = context.memory, context.tree
-    own = [work for work in memory.sessions() if work.session and work.session.key in memory.own]
+    own = [session for session in memory.sessions() if session.record and session.record.key in memory.own]
     here = [
-        work
-        for work in own
-        if work.status == "active" and work.session and work.session.branch == tree.git.head().branch
+        session
+        for session in own
+        if session.status == "active" and session.record and session.record.branch == tree.git.head().branch
     ]
     latest = (
-        context.work(session_id) if session_id else max(here, key=lambda work: work.last_tick, default=None)
+        context.session(session_id)
+        if session_id
+        else max(here, key=lambda session: session.last_tick, default=None)
     )
     dirty = tree.dirty()[:1000]
     files = [path for path in dirty if tree.text(path, redacted=False) is not None]
@@ -84,7 +87,7 @@ def check_staged(context: Context, diff: str) -> Checked:
     lines, ids = [], []
     for path, patch in patches.parse_diff(diff).items():
         before, after = patches.apply(patch, tree.committed(path) or "")
-        if repeated := context.lab.dead_ends.repeated_by(memory, tree, path, before, after):
+        if repeated := context.app.guard.repeated_by(tree, path, before, after):
             lines += [
                 "",
                 f"## {plain(path)}",

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from labbook.notebook.chain import chain
 from labbook.notebook.components import parse
-from labbook.notebook.memory import Work
+from labbook.notebook.memory import SessionState
 from labbook.notebook.records import Session, Trial
 from labbook.notebook.text import one_line
 from labbook.operations.arguments import (
@@ -60,20 +59,24 @@ def log_trial(
 ) -> TrialLogged:
     """Call after each change that you tested, above all when it failed or you undid it. What is not
     logged is lost at the next compaction, and gets tried again."""
-    trial = context.replayed(Trial)
+    trial = context.writer.replayed(Trial)
     if trial is None:
-        work = context.work(session_id) if session_id else _active_work(context, context.session_id)
+        session = context.session(session_id) if session_id else _active_session(context, context.session_id)
         if related_trial_id:
             related_trial_id = context.find(Trial, related_trial_id, "related_trial_id")[0].id
-        name = context.component(component)
-        private = private or is_private(work)
+        name = context.writer.component(component)
+        private = private or is_private(session)
         # A session named after a private trial would give it away, so such a trial goes without.
-        opened = [] if work or private else [context.draft(Session, name=f"Work on {one_line(name, 100)}")]
+        opened = (
+            []
+            if session or private
+            else [context.writer.draft(Session, name=f"Work on {one_line(name, 100)}")]
+        )
         source = context.tree.source(parse(name).path)
-        evidence, attempt = context.lab.capture.evidence(context, name, change_description, outcome)
-        trial = context.draft(
+        evidence, attempt = context.app.capture.evidence(context.writer, name, change_description, outcome)
+        trial = context.writer.draft(
             Trial,
-            session_id=work.id if work else opened[0].id if opened else 0,
+            session_id=session.id if session else opened[0].id if opened else 0,
             component=name,
             component_type=component_type,
             change_description=change_description,
@@ -88,13 +91,15 @@ def log_trial(
             private=private,
             **evidence,
         )
-        context.commit(*opened, trial)
-        context.lab.capture.logged(context.tree, trial, attempt)
-        if work and work.status != "active":
-            context.note(f"Session #{work.id} is {work.status}; resolve_session can make it active again.")
-    if _active_work(context, trial.session_id):
+        context.writer.commit(*opened, trial)
+        context.app.capture.logged(context.tree, trial, attempt)
+        if session and session.status != "active":
+            context.writer.note(
+                f"Session #{session.id} is {session.status}; resolve_session can make it active again."
+            )
+    if _active_session(context, trial.session_id):
         context.session_id = trial.session_id
-    message = context.message(f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}")
+    message = context.writer.message(f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}")
     return TrialLogged(trial.id, trial.session_id or None, message)
 
 
@@ -105,18 +110,15 @@ def get_trial_chain(
     direction: Annotated[Literal["forward", "backward", "both"], CHOICE] = "both",
 ) -> list[ChainLink]:
     """Read a trial in full, with the trials that led to it and followed from it, oldest first."""
-    memory = context.memory
-    start = [trial.key for trial in context.find(Trial, trial_id, "trial_id")]
-    keys = chain(start, context.lab.graph.read(memory, lambda graph: graph.edges("LED_TO")), direction)
-    trials = [trial for key in keys if isinstance(trial := memory.records[key], Trial)]
+    trials = context.app.queries.chain(context.find(Trial, trial_id, "trial_id"), direction)
     nearest = zip(trials, within_budget(map(_link, trials)), strict=False)
     kept = [link for _, link in sorted(nearest, key=lambda pair: pair[0].tick)]
     return marked(kept, len(trials), lambda: f"ask for #{kept[0].id} backward or #{kept[-1].id} forward")
 
 
-def _active_work(context: Context, session_id: int) -> Work | None:
-    work = context.memory.works.get(session_id) if session_id else None
-    return work if work and work.status == "active" else None
+def _active_session(context: Context, session_id: int) -> SessionState | None:
+    session = context.memory.session_by_id.get(session_id) if session_id else None
+    return session if session and session.status == "active" else None
 
 
 def _link(trial: Trial) -> ChainLink:

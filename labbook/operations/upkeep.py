@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass
 
-from labbook import __version__
 from labbook.notebook.text import count
 from labbook.operations.context import Context
 from labbook.operations.operation import Done, operation
 from labbook.operations.sharing import unshared_records
+from labbook.version import __version__
 
 
 @dataclass(frozen=True)
@@ -33,31 +33,33 @@ class ServiceStatus:
 @operation(read_only=True)
 def status(context: Context) -> ServiceStatus:
     """What the store holds, and how far the indexes are."""
-    lab, memory = context.lab, context.memory
-    model = lab.searches.embedder.status()
+    app, store, memory = context.app, context.store, context.memory
+    model = app.searches.embedder.status()
     return ServiceStatus(
         version=__version__,
         project=context.project.root,
-        store=str(lab.store),
+        store=str(store.folder),
         service_pid=os.getpid(),
-        sessions=sum(bool(work.id) for work in memory.sessions()),
-        trials=memory.trial_count,
+        sessions=sum(bool(session.id) for session in memory.sessions()),
+        trials=len(memory.trials),
         decisions=len(memory.decisions),
         facts=len(memory.facts()),
-        unknown_records=sum(not record.kind for record in lab.visible.records.values()),
+        unknown_records=sum(not record.kind for record in store.visible.records.values()),
         unshared=len(unshared_records(context)),
-        pending=lab.searches.pending(),
+        pending=app.searches.pending(),
         model=model.name,
         model_state=model.state,
         provider=model.provider,
         model_detail=model.detail,
-        graph=lab.graph.read(memory, lambda graph: graph.counts()),
+        graph=app.queries.counts(),
     )
 
 
-@operation()
+@operation(locks_itself=True)
 def rebuild(context: Context) -> Done:
     """Build every index again from the records."""
-    context.lab.rebuild()
-    context.lab.searches.embedder.start()
+    with context.locked():
+        context.app.drop_indexes()
+    context.app.graph.catch_up()
+    context.app.searches.embedder.start()
     return Done(f"Rebuilt the graph from {count(len(context.memory.records), 'record')}. Embeddings follow.")

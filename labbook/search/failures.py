@@ -67,13 +67,13 @@ class FailureSearch:
                 self._queue.append(record)
         self._wake.set()
 
-    def keep_only(self, memory: Memory) -> None:
+    def keep_only(self, records: set[Record]) -> None:
         """Erase the vectors of forgotten records."""
         self._queue.clear()
-        wanted = {_key(text) for record in memory.records.values() for _, text in self._texts(record)}
+        wanted = {_key(text) for record in records for _, text in self._texts(record)}
         for table in self._tables:
             table.retain(wanted)
-        self.want(memory.records.values())
+        self.want(records)
 
     def catch_up(self, memory: Memory, most: int | None = None) -> bool:
         """Index up to `most` more failures by their words, and say whether that was all."""

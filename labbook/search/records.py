@@ -12,9 +12,9 @@ from itertools import islice
 import numpy as np
 
 from labbook.notebook import words
-from labbook.notebook.entries import components_of, is_current, text_of
+from labbook.notebook.entries import is_current, text_of
 from labbook.notebook.memory import Memory
-from labbook.notebook.records import Note, Record
+from labbook.notebook.records import Note, Record, components_of
 from labbook.search.failures import FailureSearch
 
 _SPARE = 10  # candidates beyond the limit, which salience may still lift into it
@@ -41,7 +41,7 @@ class RecordSearch:
         self._start(None)
 
     def _start(self, memory: Memory | None) -> None:
-        self._memory, self._read, self._revised = memory, 0, 0
+        self._memory, self._read = memory, 0
         self._records: list[Record] = []
         self._holding: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
         self._rows = self._recall.story_rows()
@@ -53,7 +53,7 @@ class RecordSearch:
         left = len(memory.records) - self._read
         fresh = list(islice(reversed(memory.records.values()), left))[::-1][:most]
         self._read += len(fresh)
-        for record in dict.fromkeys((*fresh, *memory.revised[self._revised :])):
+        for record in dict.fromkeys(fresh):
             if text := text_of(record):
                 labels = " ".join(
                     (*components_of(record), *(record.tags if isinstance(record, Note) else ()))
@@ -62,7 +62,6 @@ class RecordSearch:
                     self._holding[term].append(len(self._records))
                 self._records.append(record)
                 self._rows.add(text)
-        self._revised = len(memory.revised)
         return self._read == len(memory.records)
 
     def find(

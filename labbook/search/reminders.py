@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from labbook.notebook.entries import line_of
+from labbook.notebook.memory import Memory
 from labbook.notebook.records import Decision, Episode, Record, Session, Trial
-from labbook.operations.context import Context
-from labbook.search.salience import USE
+from labbook.search.salience import USE, Salience
+
+if TYPE_CHECKING:
+    from labbook.search.searches import Searches
 
 _MOST = 3
 _CONFIDENT = 0.4
@@ -16,34 +20,36 @@ _CONFIDENT = 0.4
 _TOUCHES = 0.15
 
 
-def reminders(context: Context, prompt: str, known: Callable[[str], bool]) -> dict[str, str]:
+def has_subject(prompt: str) -> bool:
+    """A prompt such as "yes" or "go on" is about the conversation, not about anything in memory."""
+    return len(re.findall(r"[\u3040-\u9fff]|\w{3,}", prompt[:400])) > 1
+
+
+def reminders(
+    memory: Memory, searches: Searches, salience: Salience, prompt: str, known: Callable[[str], bool]
+) -> dict[str, str]:
     """Lines by their record's key: up to three standing decisions, then up to three confident matches."""
-    # "yes" or "go on" is about the conversation, not about anything in memory.
-    if not context.memory.records or len(re.findall(r"[\u3040-\u9fff]|\w{3,}", prompt[:400])) < 2:
-        return {}
-    searches = context.lab.searches
-    with context.locked():
-        memory, query, by_meaning = context.memory, context.clean(prompt), searches.embedder.ready()
+    by_meaning = searches.embedder.ready()
 
-        def best(wanted: Callable[[Record], bool], floor: float, most: int) -> list[Record]:
-            hits = searches.records.find(memory, query, wanted, most, by_meaning)[:most] if most else []
-            return [hit.record for hit in hits if hit.confidence >= floor]
+    def best(wanted: Callable[[Record], bool], floor: float, most: int) -> list[Record]:
+        hits = searches.records.find(memory, prompt, wanted, most, by_meaning)[:most] if most else []
+        return [hit.record for hit in hits if hit.confidence >= floor]
 
-        def binds(record: Record) -> bool:
-            return isinstance(record, Decision) and memory.standing(record)
+    def binds(record: Record) -> bool:
+        return isinstance(record, Decision) and memory.standing(record)
 
-        def warns(record: Record) -> bool:
-            return isinstance(record, Trial) and record.failed and not memory.overturned_by(record)
+    def warns(record: Record) -> bool:
+        return isinstance(record, Trial) and record.failed and not memory.overturned_by(record)
 
-        def informs(record: Record) -> bool:
-            return not isinstance(record, Decision | Session | Episode) and not warns(record)
+    def informs(record: Record) -> bool:
+        return not isinstance(record, Decision | Session | Episode) and not warns(record)
 
-        # Earlier prompts resemble this one more than any failure does, so likeness alone cannot share the room.
-        matches = best(warns, _CONFIDENT, _MOST) if memory.failures else []
-        matches += best(informs, _CONFIDENT, _MOST - len(matches))
-        if memory.episodes and len(matches) < _MOST:
-            matches += best(lambda each: isinstance(each, Episode), _CONFIDENT, 1)
-        decisions = best(binds, _TOUCHES, _MOST) if memory.decisions else []
-        found = [each for each in (*decisions, *matches) if not known(each.key)]
-        context.lab.salience.raise_by(USE, found)
-        return {each.key: line_of(each, memory, 160) for each in found}
+    # Earlier prompts resemble this one more than any failure does, so likeness alone cannot share the room.
+    matches = best(warns, _CONFIDENT, _MOST) if memory.failures else []
+    matches += best(informs, _CONFIDENT, _MOST - len(matches))
+    if memory.episodes and len(matches) < _MOST:
+        matches += best(lambda each: isinstance(each, Episode), _CONFIDENT, 1)
+    decisions = best(binds, _TOUCHES, _MOST) if memory.decisions else []
+    found = [each for each in (*decisions, *matches) if not known(each.key)]
+    salience.raise_by(USE, found)
+    return {each.key: line_of(each, memory, 160) for each in found}

@@ -1,92 +1,118 @@
-"""The service's background threads. They sleep until there is an event, a new record or a timer that is due."""
+"""The service's background work. Each job has a thread, which sleeps until a change or the job's own timer."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
 
-from labbook.agents.inbox import BRIEFING_COPY
+from labbook.agents import inbox
 from labbook.base.files import replace_file
 from labbook.notebook.briefing import briefing
-from labbook.operations.app import Lab
+from labbook.operations.app import App
 from labbook.operations.context import Context
+from labbook.store.writer import Writer
 
 _log = logging.getLogger(__name__)
 
-_SETTLE_SECONDS = 0.2
-_ROUND_SECONDS = 60
+_RETRY_SECONDS = 60.0
 
 
-def start(lab: Lab) -> None:
-    chores_due = threading.Event()
-    threading.Thread(target=_watch, args=(lab,), name="upkeep_watch", daemon=True).start()
-    for work in (_follow, _tend):
-        name = f"upkeep{work.__name__}"
-        threading.Thread(target=work, args=(lab, chores_due), name=name, daemon=True).start()
+class Job(Protocol):
+    @property
+    def delay(self) -> float:
+        """How long the job waits once it is due, so that it takes in a whole burst of changes."""
+
+    def due_in(self) -> float | None:
+        """In how many seconds there is work, or None until something changes. Runs under the store's lock."""
+
+    def run(self, writer: Writer, /) -> object:
+        """Takes the lock only where it needs it."""
 
 
-def copy_briefing(lab: Lab) -> None:
+@dataclass
+class _WhenNeeded:
+    delay: float
+    is_needed: Callable[[], bool]
+    work: Callable[[], None]
+
+    def due_in(self) -> float | None:
+        return 0 if self.is_needed() else None
+
+    def run(self, writer: Writer) -> None:
+        self.work()
+
+
+class _CatchUp:
+    """Takes in staged events, ends episodes that have paused, and renews the copy of the briefing."""
+
+    delay = 0.2
+
+    def __init__(self, app: App) -> None:
+        self._app, self._copied = app, -1
+
+    def due_in(self) -> float | None:
+        store = self._app.store
+        if self._copied != store.revision or inbox.waiting(str(store.folder)):
+            return 0
+        return self._app.episodes.seconds_to_close()
+
+    def run(self, writer: Writer) -> None:
+        with Context(self._app, writer).locked():
+            if self._copied != (revision := self._app.store.revision):
+                copy_briefing(self._app)
+                self._copied = revision
+
+
+def start(app: App) -> None:
+    graph = _WhenNeeded(0.2, lambda: app.graph.is_behind, app.graph.catch_up)
+    jobs: tuple[Job, ...] = (_CatchUp(app), graph, app.episodes.chores, app.reverts)
+    for job in jobs:
+        app.wakers.append(waker := threading.Event())
+        threading.Thread(target=_keep_up, args=(app, job, waker), daemon=True).start()
+    threading.Thread(target=_watch_inbox, args=(app,), daemon=True).start()
+
+
+def copy_briefing(app: App) -> None:
     """A subagent's hook cannot wait for a cold service, so it reads this copy."""
+    memory = app.store.memory
     with suppress(OSError):
-        text = briefing(lab.memory, 10, False) if lab.memory.records else ""
-        replace_file(lab.store / BRIEFING_COPY, text.encode(), mode=0o600)
+        text = briefing(memory, 10, False) if memory.records else ""
+        replace_file(app.store.folder / inbox.BRIEFING_COPY, text.encode(), mode=0o600)
 
 
-def _watch(lab: Lab) -> None:
-    lab.urgency.give_way()
+def _keep_up(app: App, job: Job, waker: threading.Event) -> None:
+    while True:
+        waker.clear()
+        try:
+            with app.store.lock:
+                wait = job.due_in()
+            if wait == 0:
+                time.sleep(job.delay)
+                app.store.urgency.give_way()
+                job.run(app.writer())
+                continue
+        except Exception:
+            _log.exception("a background job failed")
+            time.sleep(_RETRY_SECONDS)
+            wait = None
+        waker.wait(wait)
+
+
+def _watch_inbox(app: App) -> None:
+    app.store.urgency.give_way()
+    app.capture.prune()
+    app.episodes.actions.prune()
     import watchfiles
 
     try:
-        lab.capture.events.mkdir(mode=0o700, exist_ok=True)
-        lab.changed.set()
-        for _ in watchfiles.watch(
-            lab.capture.events, watch_filter=None, step=500, rust_timeout=0, recursive=False
-        ):
-            lab.changed.set()
+        (folder := app.store.folder / inbox.EVENTS).mkdir(mode=0o700, exist_ok=True)
+        app.wake_jobs()
+        for _ in watchfiles.watch(folder, watch_filter=None, step=500, rust_timeout=0, recursive=False):
+            app.wake_jobs()
     except Exception:
         _log.exception("staged events are no longer watched; every call still takes them in")
-
-
-def _context(lab: Lab) -> Context:
-    return Context(lab, lab.any_project(), "", 0, lambda done, total: None)
-
-
-def _follow(lab: Lab, chores_due: threading.Event) -> None:
-    copied: object = None
-    wait: float | None = None
-    lab.capture.prune()
-    while True:
-        lab.changed.wait(wait)
-        time.sleep(_SETTLE_SECONDS)
-        lab.urgency.give_way()
-        lab.changed.clear()
-        try:
-            with _context(lab).locked():
-                if copied != (state := (lab.memory, len(lab.memory.records))):
-                    copy_briefing(lab)
-                    copied = state
-                wait = lab.episodes.seconds_to_close()
-                if lab.episodes.chores.seconds_to_next() is not None:
-                    chores_due.set()
-        except Exception:
-            wait = wait and _ROUND_SECONDS
-            _log.exception("upkeep failed")
-
-
-def _tend(lab: Lab, due: threading.Event) -> None:
-    """A thread of its own, since a model may take minutes to answer."""
-    wait: float | None = None
-    while True:
-        due.wait(wait)
-        # First, so that a round takes in a whole minute's work and never competes with the service's start.
-        time.sleep(_ROUND_SECONDS)
-        due.clear()
-        try:
-            lab.episodes.chores.run(_context(lab))
-            with lab.lock:
-                wait = lab.episodes.chores.seconds_to_next()
-        except Exception:
-            wait = None
-            _log.exception("a round of upkeep failed")

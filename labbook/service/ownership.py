@@ -14,11 +14,12 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from labbook import __version__, client
+from labbook import client
 from labbook.base.files import append_lines, read_plain, replace_file, signature
 from labbook.base.project import Project
 from labbook.base.redact import redact
 from labbook.errors import StoreError
+from labbook.version import __version__
 
 _LARGEST_LOG = 1 << 20
 

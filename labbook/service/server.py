@@ -18,11 +18,13 @@ from typing import Any
 from labbook.base.project import Project
 from labbook.base.settings import load_settings
 from labbook.errors import InputError, LabbookError, ServiceError
+from labbook.notebook.advice import Advice
 from labbook.operations import OPERATIONS
-from labbook.operations.app import Lab
+from labbook.operations.app import App
 from labbook.operations.context import Context
 from labbook.service import jobs
 from labbook.service.ownership import Ownership
+from labbook.store.writer import Writer
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ _PROGRESS_SECONDS = 0.1
 class Server:
     def __init__(self, project: Project, ownership: Ownership) -> None:
         self._project, self._ownership = project, ownership
-        self._lab: Lab | None = None
+        self._app: App | None = None
         self._failure: LabbookError = ServiceError("The service has not started.")
         self._leaving = threading.Event()
         self._clients: set[socket.socket] = set()
@@ -43,9 +45,9 @@ class Server:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._leaving.set())
         try:
-            self._lab = Lab(self._project)
-            threading.Thread(target=self._warm_up, args=(self._lab,), daemon=True).start()
-            jobs.start(self._lab)
+            self._app = App(self._project)
+            threading.Thread(target=self._warm_up, args=(self._app,), daemon=True).start()
+            jobs.start(self._app)
         except Exception as error:
             self._failure = self._explain(error)
         threading.Thread(target=self._accept, daemon=True).start()
@@ -54,7 +56,7 @@ class Server:
             settings = load_settings(Path(self._project.root))
             idle = not self._clients and time.monotonic() - self._last_seen > 60 * settings.idle_minutes
             # An open editor would keep the old model in use for good; its next call starts the new one.
-            if idle or settings.model != model or self._lab is None or not self._ownership.holds():
+            if idle or settings.model != model or self._app is None or not self._ownership.holds():
                 break
         self._leave()
 
@@ -64,18 +66,18 @@ class Server:
             self._leaving.set()
             self._ownership.stop_listening()
             # The lock is never given back, so no call can start while the indexes close.
-            if self._lab and self._lab.lock.acquire(timeout=10) and whole:
-                jobs.copy_briefing(self._lab)
-                self._lab.close()
+            if self._app and self._app.store.lock.acquire(timeout=10) and whole:
+                jobs.copy_briefing(self._app)
+                self._app.close()
         except Exception:
             _log.exception("closing failed")
         finally:
             # Kuzu and ONNX Runtime can abort in their destructors while other threads live.
             os._exit(0)
 
-    def _warm_up(self, lab: Lab) -> None:
+    def _warm_up(self, app: App) -> None:
         try:
-            lab.warm_up()
+            app.warm_up()
         except Exception:
             _log.exception("warming up failed")
 
@@ -114,10 +116,10 @@ class Server:
         self._last_seen = time.monotonic()
 
     def _still_owner(self) -> bool:
-        if self._lab is None:
+        if self._app is None:
             return True
-        with self._lab.lock:
-            return self._ownership.holds() and not self._lab.journal.changed_behind_us()
+        with self._app.store.lock:
+            return self._ownership.holds() and not self._app.store.journal.changed_behind_us()
 
     def _answer(self, request: dict[str, Any], connection: socket.socket) -> dict[str, Any]:
         next_report = 0.0
@@ -130,15 +132,16 @@ class Server:
                     _send(connection, {"progress": [done, total]})
 
         try:
-            if self._lab is None:
+            if self._app is None:
                 raise self._failure
             operation = OPERATIONS.get(request["op"])
             if operation is None:
                 raise InputError(
                     f"There is no operation {request['op']!r}. Upgrade labbook, or run `labbook stop`."
                 )
-            project = Project(request["root"])
-            context = Context(self._lab, project, request.get("key", ""), request.get("session", 0), progress)
+            writer = Writer(self._app.store, Project(request["root"]), request.get("key", ""))
+            advice = Advice(**request.get("advice", {}))
+            context = Context(self._app, writer, request.get("session", 0), progress, advice)
             result = operation.run(context, request["args"])
             return {"result": result, "session": context.session_id, "caveat": context.caveat}
         except Exception as error:

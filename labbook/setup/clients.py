@@ -13,6 +13,8 @@ from typing import Any
 
 import platformdirs
 
+from labbook.agents.agent import Agent
+from labbook.agents.claude_code import ClaudeCode
 from labbook.base.project import Project
 
 NAME = "labbook"
@@ -28,15 +30,8 @@ TITLES = {
 }
 # These clients have one file for all projects, so an entry names its project.
 GLOBAL = ("windsurf", "claude-desktop")
-# Each event's matcher, and its timeout in seconds.
-HOOKS = {
-    "SessionStart": ("", 10),
-    "SubagentStart": ("", 5),
-    "UserPromptSubmit": ("", 5),
-    "PreToolUse": ("Edit|Write|MultiEdit|NotebookEdit|Bash", 5),
-    "PostToolUse": ("*", 5),
-    "PostToolUseFailure": ("*", 5),
-}
+_AGENT: Agent = ClaudeCode()
+HOOKS = _AGENT.hooks
 
 
 @dataclass(frozen=True)
@@ -79,9 +74,8 @@ def places(client: str, project: Project) -> list[Place]:
 
 def settings_files(project: Project) -> tuple[Path, Path, Path]:
     """Claude Code's local, user and committed settings. The last are not read from a subfolder."""
-    user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    local = main_root(project) / ".claude/settings.local.json"
-    return local, user / "settings.json", Path(project.root, ".claude/settings.json")
+    local, user, committed = map(Path, _AGENT.settings_files(project, str(main_root(project))))
+    return local, user, committed
 
 
 def launcher() -> list[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from labbook.base.files import Signature, read_plain, signature
@@ -45,11 +47,17 @@ class Checkout:
         self._renames_until = ""
         self._renames: frozenset[tuple[str, str]] = frozenset()
         self._renames_seen: object = None
+        self._renames_lock = threading.Lock()
 
     def head(self) -> Head:
         if self._project.git_dir and self._seen != [signature(path) for path in self._watched]:
             self._head = self._read_head()
         return self._head
+
+    def has_merged(self, commit: str) -> bool:
+        """Whether the current commit is this one, or descends from it."""
+        own = self.head().commit
+        return commit == own or _merge_base(self._root, commit, own) == commit
 
     def operation(self) -> str:
         """The git command that is half done here, if any."""
@@ -62,20 +70,24 @@ class Checkout:
         commit = self.head().commit
         state = (commit, signature(f"{self._project.git_dir}/index"))
         if commit and state != self._renames_seen:
+            self.read_history(commit)
             self._renames_seen = state
-            if commit != self._renames_until:
+            found = frozenset(self._committed_renames | self._renamed("diff-index", "--cached", commit))
+            self._renames = self._renames if found == self._renames else found
+        return self._renames
+
+    def read_history(self, commit: str) -> None:
+        """Find the committed renames. That can take seconds at first, so it needs no lock of the caller's."""
+        with self._renames_lock:
+            if commit and commit != self._renames_until:
                 known = [f"^{self._renames_until}"] if self._renames_until else []
-                commits = run_git(
+                listed = run_git(
                     self._root, "rev-list", "--ignore-missing", f"-{_RENAME_DEPTH}", commit, *known
                 )
-                self._committed_renames |= self._renamed(
-                    "diff-tree", "--stdin", "-r", "--no-commit-id", feed=commits
-                )
+                if listed:
+                    found = self._renamed("diff-tree", "--stdin", "-r", "--no-commit-id", feed=listed)
+                    self._committed_renames = self._committed_renames | found
                 self._renames_until = commit
-            self._renames = frozenset(
-                self._committed_renames | self._renamed("diff-index", "--cached", commit)
-            )
-        return self._renames
 
     def _renamed(self, *command: str, feed: bytes = b"") -> set[tuple[str, str]]:
         # A partial clone lacks the old contents, so only a file that moved unchanged can be followed.
@@ -131,3 +143,8 @@ class Checkout:
                 for tree in untracked:
                     files += run_git(self._root, "ls-tree", "-r", "-z", "--name-only", tree, "--", ".claude")
         return frozenset(filter(None, files.decode("utf-8", "replace").split("\0")))
+
+
+@lru_cache(maxsize=16)
+def _merge_base(root: str, first: str, second: str) -> str:
+    return git_text(root, "merge-base", first, second)

@@ -11,18 +11,27 @@ import orjson
 
 from labbook.base.files import append_lines, replace_file, signature
 from labbook.errors import StoreError
-from labbook.notebook.records import DamagedLine, Record, Tombstone, from_json, load_json, subject_of
-from labbook.store.shared import id_in
+from labbook.notebook.records import (
+    ID_FIELD,
+    DamagedLine,
+    Record,
+    Tombstone,
+    from_json,
+    id_in,
+    load_json,
+    subject_of,
+)
+from labbook.store.record_set import RecordSet
 
 JOURNAL = "journal.jsonl"
 _ASIDE = "journal.damaged"
 _REQUEST = b',"request":'
 
 
-class Journal:
+class Journal(RecordSet):
     def __init__(self, store: Path) -> None:
+        super().__init__()
         self.path = store / JOURNAL
-        self.records: dict[str, Record] = {}
         self._damaged: dict[bytes, str] = {}
         self._by_request: dict[str, Record] = {}
         try:
@@ -49,19 +58,23 @@ class Journal:
         data = b"".join(record.line[:-1] + suffix for record in records)
         self._write(lambda: append_lines(self.path, data, durable=True, mode=0o600))
         for record in records:
-            self._hold(record, request)
+            self._take(record, request)
 
     def erase(self, ids: set[int]) -> None:
         """Rewrite the journal without these records, their updates and torn copies. A tombstone stays."""
-        ids = ids | {record.id for record in self.records.values() if subject_of(record) in ids}
-        ids = ids - {record.id for record in self.records.values() if isinstance(record, Tombstone)}
+        going = [each for each in self.records.values() if each.id in ids or subject_of(each) in ids]
+        ids = ids.union(each.id for each in going) - {
+            each.id for each in going if isinstance(each, Tombstone)
+        }
         for path in filter(Path.exists, (self.path, self.path.with_name(_ASIDE))):
-            lines = path.read_bytes().splitlines(keepends=True)
-            kept = b"".join(line for line in lines if id_in(line) not in ids)
-            self._write(partial(replace_file, path, kept, durable=True, mode=0o600))
-        for key in [key for key, record in self.records.items() if record.id in ids]:
-            del self.records[key]
-        self._by_request = {key: record for key, record in self._by_request.items() if record.id not in ids}
+            self._write(
+                partial(replace_file, path, _without(path.read_bytes(), ids), durable=True, mode=0o600)
+            )
+        for record in going:
+            if record.id in ids:
+                self._drop(record)
+        for request in [request for request, record in self._by_request.items() if record.id in ids]:
+            del self._by_request[request]
         self._damaged = {line: told for line, told in self._damaged.items() if id_in(line) not in ids}
 
     def set_damage_aside(self) -> None:
@@ -84,8 +97,8 @@ class Journal:
         finally:
             self._signature = signature(self.path)
 
-    def _hold(self, record: Record, request: str) -> None:
-        self.records[record.key] = record
+    def _take(self, record: Record, request: str) -> None:
+        self._hold(record)
         if request:
             self._by_request[request] = record
 
@@ -95,7 +108,7 @@ class Journal:
             try:
                 body = load_json(line)
                 request = body.pop("request", "")
-                self._hold(from_json(body, orjson.dumps(body) if request else line.strip()), str(request))
+                self._take(from_json(body, orjson.dumps(body) if request else line.strip()), str(request))
             except DamagedLine as error:
                 if line.strip():
                     self._damaged[line] = f"line {number}: {error}"
@@ -106,3 +119,18 @@ class Journal:
             clone = secrets.token_hex(4)
             replace_file(path, clone.encode(), mode=0o600)
         return clone
+
+
+def _without(data: bytes, ids: set[int]) -> bytes:
+    """Only the lines that mention one of the ids are parsed."""
+    kept, done, view = [], 0, memoryview(data)
+    for found in ID_FIELD.finditer(data):
+        if int(found[1]) in ids and found.start() >= done:
+            start, end = (
+                data.rfind(b"\n", 0, found.start()) + 1,
+                data.find(b"\n", found.end()) + 1 or len(data),
+            )
+            if id_in(data[start:end]) in ids:
+                kept.append(view[done:start])
+                done = end
+    return b"".join((*kept, view[done:]))

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from labbook.base.files import read_plain, replace_file
 from labbook.base.git import git_text
-from labbook.base.settings import load_settings
 from labbook.errors import StoreError
 from labbook.notebook.log import render_log
 from labbook.notebook.memory import Memory
-from labbook.notebook.records import Record, Tombstone, subject_of
+from labbook.notebook.records import Record, Tombstone, id_in, order, subject_of
 from labbook.store import shared
 from labbook.store.journal import Journal
+from labbook.store.shared_records import SharedRecords
 from labbook.store.visible import Visible
 from labbook.store.worktree import WorkTree
 
@@ -24,33 +24,46 @@ _EXCLUDED = (
 )
 
 
-@dataclass(frozen=True)
-class _Published:
-    """While all of this still holds, a write only has to append."""
+class _Log:
+    """What one work tree's shared file adds up to, and which of this clone's records it lacks."""
 
-    contents: shared.Contents
-    branch: str
-    visible: Memory
-    written: int  # how many records the journal held
-    memory: Memory
+    def __init__(self, journal: Journal, contents: SharedRecords) -> None:
+        self._journal, self._contents = journal, contents
+        self._changed = journal.readers[self] = contents.readers[self] = journal.records | contents.records
+        self._held: set[str] = set()
+        self.memory = Memory()
+        # By branch. A record that waits for another, or a tombstone, may belong on any, and is under "".
+        self.lacking: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+
+    def catch_up(self) -> None:
+        added: list[Record] = []
+        removed: list[Record] = []
+        for key, record in self._changed.items():
+            is_held = key in self._contents.records
+            if is_held != (key in self._held):
+                (added if is_held else removed).append(record)
+                self._held ^= {key}
+            lacking = self.lacking[
+                "" if record.follows_id or isinstance(record, Tombstone) else record.branch
+            ]
+            if not is_held and key in self._journal.records and record.kind and not record.private:
+                lacking[key] = record
+            else:
+                lacking.pop(key, None)
+        self._changed.clear()
+        self.memory.update(added, removed)
 
 
 class Publisher:
     def __init__(self, journal: Journal, visible: Visible) -> None:
         self._journal, self._visible = journal, visible
-        self._last: dict[Path, _Published] = {}
+        self._logs: dict[WorkTree, _Log] = {}
 
     def publish(
-        self,
-        tree: WorkTree,
-        memory: Memory,
-        fresh: Sequence[Record],
-        *,
-        also: Iterable[Record] = (),
-        mend: bool = False,
+        self, tree: WorkTree, memory: Memory, *, also: Sequence[Record] = (), mend: bool = False
     ) -> str:
         """Return "", or why the work tree was left alone. `mend` writes even in the middle of a merge."""
-        settings = load_settings(tree.root)
+        settings = tree.settings
         if settings.unreadable:
             reason = " ".join(settings.problems)
         elif link := tree.shared.link_in_the_way():
@@ -58,67 +71,72 @@ class Publisher:
         elif mend or not (reason := _git_in_the_way(tree)):
             try:
                 if settings.share:
-                    self._share(tree, memory, fresh, list(also), mend)
+                    self._share(tree, memory, also)
                 else:
                     _keep_local(tree, memory)
                 return ""
             except (OSError, StoreError) as error:
-                self._last.pop(tree.root, None)
                 reason = f"{error}."
-        return f"The log in the work tree was not updated: {reason} The next write catches up."
+        return f"The log in the work tree was not updated: {reason}"
 
-    def _share(
-        self, tree: WorkTree, memory: Memory, fresh: Sequence[Record], also: list[Record], mend: bool
-    ) -> None:
-        files, branch, written = tree.shared, tree.git.head().branch, len(self._journal.records)
-        files.refresh(lambda: self._visible.records)
-        last = self._last.pop(tree.root, None)
-        now = (files.contents, branch, memory, written - len(fresh))
-        simple = not (also or mend or any(each.follows_id for each in fresh))
-        if last and simple and (last.contents, last.branch, last.visible, last.written) == now:
-            add = [each for each in fresh if each.kind and not each.private and each.branch in (branch, "")]
-            add = [each for each in add if each.key not in files.contents.records]
-            files.update(add, ())
-            current = last.memory if all(last.memory.extend(record) for record in add) else None
-        else:
-            _remove_local_log(tree)
-            # All work trees have one exclude file.
-            _exclude(tree, not all(load_settings(each.root).share for each in self._visible.trees.values()))
-            files.update(*self._difference(tree, memory, branch, also))
-            current = None
-        current = current or Memory(files.contents.records.values())
+    def _share(self, tree: WorkTree, memory: Memory, also: Sequence[Record]) -> None:
+        files, trees = tree.shared, self._visible.trees.values()
+        files.refresh(self._visible.by_line)
+        for gone in self._logs.keys() - trees:
+            del self._journal.readers[self._logs.pop(gone)]
+        if tree not in self._logs:
+            self._logs[tree] = _Log(self._journal, files.contents)
+        log = self._logs[tree]
+        log.catch_up()
+        _remove_local_log(tree)
+        # All work trees have one exclude file.
+        _exclude(tree, not all(each.settings.share for each in trees))
+        dropped = self._to_drop(tree, memory, log.memory)
+        files.update(_to_add(log, memory, tree.git.head().branch, dropped, also), dropped)
+        log.catch_up()
         files.ensure_attributes()
-        files.write_log(render_log(current))
-        self._last[tree.root] = _Published(files.contents, branch, memory, written, current)
+        files.write_log(render_log(log.memory))
 
-    def _difference(
-        self, tree: WorkTree, memory: Memory, branch: str, also: list[Record]
-    ) -> tuple[list[Record], set[int]]:
-        held, own = tree.shared.contents.records, self._journal.records
-        # A tombstone seen only in another work tree has not been reviewed, so it hides but does not erase.
-        trusted = (*own.values(), *held.values(), *self._visible.on_default_branch())
-        forgotten = {record.target_id for record in trusted if isinstance(record, Tombstone)}
-        # A correction or a resolution may arrive after its record was forgotten, and may quote it.
-        forgotten |= {record.id for record in held.values() if subject_of(record) in forgotten}
-        present = {record.id for record in held.values() if not isinstance(record, Tombstone)}
-        dropped = forgotten & present.union(map(shared.id_in, tree.shared.contents.unread))
-        chosen = {record.key for record in also}
+    def _to_drop(self, tree: WorkTree, memory: Memory, held: Memory) -> set[int]:
+        """The ids of forgotten records that the file still has."""
+        contents = tree.shared.contents
+        damaged = set(map(id_in, contents.unread)) if memory.forgotten else set()
+        dropped = set()
+        for number in memory.forgotten | held.forgotten:
+            # A correction or a resolution may arrive after its record was forgotten, and may quote it.
+            present = {each.id for each in held.updates_of(number)}
+            if number in damaged or any(not isinstance(each, Tombstone) for each in held.written(number)):
+                present.add(number)
+            # A tombstone seen only in another work tree has not been reviewed, so it hides but does not erase.
+            if present and (
+                held.tombstones_of(number)
+                or any(
+                    each.key in self._journal.records or self._visible.is_on_default_branch(each)
+                    for each in memory.tombstones_of(number)
+                )
+            ):
+                dropped |= present
+        return dropped
 
-        def belongs(record: Record) -> bool:
-            if record.key in chosen or (isinstance(record, Tombstone) and record.target_id in dropped):
-                return True
+
+def _to_add(
+    log: _Log, memory: Memory, branch: str, dropped: set[int], also: Sequence[Record]
+) -> list[Record]:
+    chosen = {record.key: record for record in also}
+    added: dict[str, Record] = {}
+    added_ids = set()
+    for record in sorted((log.lacking[""] | log.lacking[branch] | chosen).values(), key=order):
+        if record.key in chosen or (isinstance(record, Tombstone) and record.target_id in dropped):
+            belongs = True
+        elif first := awaited(record, memory):
             # A merge or a new name takes a record away from the branch that it was written on.
-            if first := awaited(record, memory):
-                return first in present
-            return record.branch in (branch, "")
-
-        add = []
-        for key, record in own.items():
-            missing = key not in held and record.kind and not record.private
-            if missing and lives(record, memory) and belongs(record):
-                add.append(record)
-                present.add(record.id)
-        return add, dropped
+            belongs = first in added_ids or bool(log.memory.written(first))
+        else:
+            belongs = record.branch in (branch, "")
+        if belongs and lives(record, memory):
+            added[record.key] = record
+            added_ids.add(record.id)
+    return list(added.values())
 
 
 def lives(record: Record, memory: Memory) -> bool:
@@ -141,7 +159,7 @@ def _git_in_the_way(tree: WorkTree) -> str:
 
 
 def _keep_local(tree: WorkTree, memory: Memory) -> None:
-    text = render_log(Memory(record for record in memory.records.values() if not record.private))
+    text = render_log(Memory(record for record in memory.timeline if not record.private))
     _exclude(tree, True)
     # Git would show a change to a tracked file whatever the ignore rules say.
     tracked = tree.project.git_dir and git_text(tree.root, "ls-files", "--", shared.LOG)
@@ -156,7 +174,7 @@ def _keep_local(tree: WorkTree, memory: Memory) -> None:
 
 
 def _remove_local_log(tree: WorkTree) -> None:
-    """It tells of every branch, and git is about to see it."""
+    """The local log tells of every branch, and git would see it now that sharing is on."""
     path = tree.root / _LOCAL_LOG
     if path.parent.is_dir() and not path.parent.is_symlink():
         path.unlink(missing_ok=True)

@@ -3,80 +3,103 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from labbook.base.git import git_text, run_git
 from labbook.base.project import Project
+from labbook.base.settings import Settings
 from labbook.notebook.records import Record
 from labbook.store import shared
 from labbook.store.journal import Journal
+from labbook.store.record_set import RecordSet
+from labbook.store.shared_records import MOST_BYTES, SharedRecords
 from labbook.store.worktree import WorkTree
+
+Tips = tuple[str, ...]
 
 
 class Visible:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, settings_of: Callable[[Path], Settings]) -> None:
         self.trees: dict[str, WorkTree] = {}
-        self.records: dict[str, Record] = dict(journal.records)
-        self._journal = journal
-        self._in_trees: list[shared.Contents] = []
-        self._tips: tuple[str, ...] = ()
-        self._at_tips: dict[str, shared.Contents] = {}  # by blob
+        self.records: dict[str, Record] = {}
+        self.by_line = {record.line: record for record in journal.records.values()}
+        self._journal, self._settings_of = journal, settings_of
+        self._changed = journal.readers[self] = dict(journal.records)
+        self._tips: Tips = ()
+        # The default branch has a local and a remote tip.
+        self._at_tips = (SharedRecords(), SharedRecords())
+        self._blobs = ["", ""]
+        for each in self._at_tips:
+            each.readers[self] = self._changed
 
-    def refresh(self, project: Project) -> bool:
-        """Notice what git or a person changed, and say whether the set of records is another."""
+    def read_trees(self, project: Project) -> None:
+        """Notice what git or a person changed in the work trees."""
         roots = project.work_trees()
         # A work tree of a bare repository's main checkout is known only once it has called.
         roots += [root for root in self.trees if os.path.isdir(root) and Project(root).store == project.store]
-        if (own := self.trees.get(project.root)) and own.project.git_dir != project.git_dir:
-            del self.trees[project.root]  # Another work tree has taken its folder.
-        self.trees = {root: self.trees.get(root) or WorkTree(Project(root)) for root in roots}
+        for root, tree in list(self.trees.items()):
+            # Another work tree may have taken the folder.
+            if root not in roots or (root == project.root and tree.project.git_dir != project.git_dir):
+                self._changed.update(self.trees.pop(root).shared.contents.records)
+        self.trees = {root: self.trees.get(root) or self._open(root) for root in roots}
         for tree in self.trees.values():
-            tree.shared.refresh(self._known)
-        # A write reads the file too, and may have been the one to notice a change.
-        contents = [tree.shared.contents for tree in self.trees.values()]
-        moved, self._in_trees = contents != self._in_trees, contents
-        moved |= self._read_tips(self.trees[project.root])
-        return moved and self.gather()
+            if tree.shared.refresh(self.by_line):
+                self._learn(self._changed.values())
 
-    def gather(self) -> bool:
-        records = self._known()
-        changed = records.keys() != self.records.keys()
-        self.records = records
-        return changed
+    def moved_tips(self, tree: WorkTree, hurry: bool) -> Tips | None:
+        """The default branch's tips, if they have to be read again."""
+        head = tree.git.head()
+        if head.default_tips == self._tips:
+            return None
+        # After a commit or a pull, the work tree has what the tips have, and is far quicker to read.
+        if hurry and self._tips and all(map(tree.git.has_merged, set(head.default_tips) - set(self._tips))):
+            return None
+        return head.default_tips
 
-    def on_default_branch(self) -> Iterator[Record]:
-        for contents in self._at_tips.values():
-            yield from contents.records.values()
+    def fetch(self, root: Path, tips: Tips) -> list[tuple[str, bytes | None]]:
+        """Each tip's blob, with its bytes unless it is the one held. This needs no lock."""
+        blobs = ["", ""]
+        for at, tip in enumerate(tips):
+            entry = git_text(root, "ls-tree", "-l", tip, "--", shared.RECORDS).split()
+            if entry and entry[0].startswith("100") and entry[3].isdigit() and int(entry[3]) <= MOST_BYTES:
+                blobs[at] = entry[2]
+        wanted = {new for new, held in zip(blobs, self._blobs, strict=True) if new != held}
+        data = {blob: run_git(root, "cat-file", "blob", blob) if blob else b"" for blob in wanted}
+        return [(blob, data.get(blob)) for blob in blobs]
+
+    def read_tips(self, tips: Tips, fetched: list[tuple[str, bytes | None]]) -> None:
+        for at, (blob, data) in enumerate(fetched):
+            if blob != self._blobs[at] and data is not None:
+                self._at_tips[at].load(data, self.by_line)
+                self._blobs[at] = blob
+                self._learn(self._changed.values())
+        # Another caller may have read other tips in between, and then the next call reads these again.
+        self._tips = tips if self._blobs == [blob for blob, _ in fetched] else ()
+
+    def settle(self) -> tuple[list[Record], list[Record]]:
+        """The records that have become visible since the last time, and those that no longer are."""
+        files: list[RecordSet] = [self._journal, *self._at_tips]
+        files += (tree.shared.contents for tree in self.trees.values())
+        added, removed = [], []
+        for key, record in self._changed.items():
+            if not any(key in each.records for each in files):
+                self.by_line.pop(record.line, None)
+                if key in self.records:
+                    removed.append(self.records.pop(key))
+            elif key not in self.records:
+                self.records[key] = self.by_line[record.line] = record
+                added.append(record)
+        self._changed.clear()
+        return added, removed
 
     def is_on_default_branch(self, record: Record) -> bool:
-        return any(record.key in contents.records for contents in self._at_tips.values())
+        return any(record.key in each.records for each in self._at_tips)
 
-    def _known(self) -> dict[str, Record]:
-        records: dict[str, Record] = {}
-        for contents in (*self._at_tips.values(), *(tree.shared.contents for tree in self.trees.values())):
-            records.update(contents.records)
-        records.update(self._journal.records)
-        return records
+    def _open(self, root: str) -> WorkTree:
+        tree = WorkTree(Project(root), self._settings_of)
+        tree.shared.contents.readers[self] = self._changed
+        return tree
 
-    def _read_tips(self, tree: WorkTree) -> bool:
-        tips = tree.git.head().default_tips
-        if tips == self._tips:
-            return False
-        self._tips = tips
-        blobs = []
-        for tip in tips:
-            entry = git_text(tree.root, "ls-tree", "-l", tip, "--", shared.RECORDS).split()
-            if (
-                entry
-                and entry[0].startswith("100")
-                and entry[3].isdigit()
-                and int(entry[3]) <= shared.MOST_BYTES
-            ):
-                blobs.append(entry[2])
-        before = self._at_tips
-        self._at_tips = {
-            blob: before.get(blob)
-            or shared.parse(run_git(tree.root, "cat-file", "blob", blob), self._known())
-            for blob in blobs
-        }
-        return before.keys() != self._at_tips.keys()
+    def _learn(self, records: Iterable[Record]) -> None:
+        self.by_line.update((record.line, record) for record in records)

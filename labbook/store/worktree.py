@@ -6,6 +6,7 @@ import hashlib
 import os
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,14 +16,15 @@ from labbook.base.git import run_git
 from labbook.base.project import Project
 from labbook.base.redact import redact
 from labbook.base.secret_files import is_refused
+from labbook.base.settings import Settings
 from labbook.base.text import decode
-from labbook.edits.shape import LARGEST
 from labbook.notebook.components import parse
 from labbook.notebook.records import Trial
 from labbook.store.checkout import Checkout
 from labbook.store.shared import SharedFiles
 
 _LARGEST_SOURCE = 2 << 20
+_LARGEST_TEXT = 400_000  # the guard could not read more within its deadline
 _SKETCH_LINES = 16
 
 
@@ -39,13 +41,17 @@ class Source:
 
 
 class WorkTree:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, settings_of: Callable[[Path], Settings]) -> None:
+        self.project, self._settings_of = project, settings_of
         self.root = Path(project.root)
         self.git = Checkout(project)
         self.shared = SharedFiles(self.root)
         self._renames: frozenset[tuple[str, str]] = frozenset()
         self._renamed: defaultdict[str, set[str]] = defaultdict(set)
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings_of(self.root)
 
     def exists(self, path: str) -> bool:
         return _is_inside(path) and os.path.isfile(f"{self.root}/{path}")
@@ -102,10 +108,11 @@ class WorkTree:
 
     def follow_renames(self) -> None:
         if (renames := self.git.renames()) is not self._renames:
-            self._renames, self._renamed = renames, defaultdict(set)
+            renamed = defaultdict(set)
             for old, new in renames:
-                self._renamed[old].add(new)
-                self._renamed[new].add(old)
+                renamed[old].add(new)
+                renamed[new].add(old)
+            self._renames, self._renamed = renames, renamed
 
     def other_names(self, path: str) -> set[str]:
         """The file's earlier and later paths, as of the last `follow_renames`."""
@@ -147,7 +154,7 @@ def _source(root: Path, path: str, seen: Signature) -> Source | None:
 
 @lru_cache(maxsize=128)
 def _text(root: Path, path: str, seen: Signature, redacted: bool) -> str | None:
-    return _as_text(read_inside(root, path, LARGEST + 1), redacted)
+    return _as_text(read_inside(root, path, _LARGEST_TEXT + 1), redacted)
 
 
 @lru_cache(maxsize=128)
@@ -160,7 +167,7 @@ def _committed(root: Path, commit: str, path: str) -> str | None:
 
 
 def _as_text(data: bytes | None, redacted: bool) -> str | None:
-    text = decode(data) if data is not None and len(data) <= LARGEST else None
+    text = decode(data) if data is not None and len(data) <= _LARGEST_TEXT else None
     if text is None:
         return None
     text = text.replace("\r\n", "\n")

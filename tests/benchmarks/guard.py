@@ -16,7 +16,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from labbook.agents import claude_code
+from labbook.agents.claude_code import ClaudeCode
 from labbook.agents.inbox import stage
 from labbook.base.project import Project
 from labbook.client import Client
@@ -74,14 +74,16 @@ class Hooks:
     def edit(self, path, before, after):
         self.ask("hook_edit", path=path, tool_input=as_edit(before, after))
         write(self.root, {path: after})
-        event = claude_code.edit_event(edited(before, after))
-        stage(self.project, {"kind": "edit", "tool": "Edit", "path": path, "context": "", **event})
+        payload = edited(before, after)
+        payload["tool_input"]["file_path"] = path
+        self.stage("Edit", payload)
+
+    def stage(self, tool, payload):
+        payload = {**payload, "hook_event_name": "PostToolUse", "tool_name": tool}
+        stage(self.project, ClaudeCode().parse(payload, self.project))
 
     def run(self, payload):
-        stage(
-            self.project,
-            {"kind": "command", "context": "", **claude_code.command_event(payload, self.project)},
-        )
+        self.stage("Bash", payload)
         self.ask("hook_look")
 
     def dead_end(self, path, before, after):

@@ -10,14 +10,15 @@ import psutil
 from labbook.base.project import find_project
 from labbook.base.settings import user_file
 from labbook.operations import OPERATIONS
-from labbook.operations.app import Lab
+from labbook.operations.app import App
 from labbook.operations.context import Context
 from labbook.store.shared import RECORDS
+from labbook.store.writer import Writer
 from tests.driver import Tools, git, write
 
 
 class Labs:
-    """One real lab for each store, as there is one service."""
+    """One real app for each store, as there is one service."""
 
     def __init__(self):
         self._labs = {}
@@ -28,7 +29,7 @@ class Labs:
     def of(self, project):
         if project.store not in self._labs:
             Path(project.store).mkdir(parents=True, exist_ok=True)
-            self._labs[project.store] = Lab(project)
+            self._labs[project.store] = App(project)
         return self._labs[project.store]
 
     def restart(self, root):
@@ -46,7 +47,8 @@ class Local(Tools):
 
     def call(self, operation, /, **arguments):
         project = find_project(str(self.root))
-        context = Context(self.labs.of(project), project, os.urandom(9).hex(), self.session, lambda *_: None)
+        app = self.labs.of(project)
+        context = Context(app, Writer(app.store, project, os.urandom(9).hex()), self.session)
         result = json.loads(json.dumps(OPERATIONS[operation].run(context, arguments), default=vars))
         self.session = context.session_id
         return result["text"] if isinstance(result, dict) and "text" in result else result

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from labbook.errors import InputError
-from labbook.store.shared import ATTRIBUTES, GENERATED, LOG, RECORDS
+from labbook.notebook.log import GENERATED
+from labbook.store.shared import ATTRIBUTES, LOG, RECORDS
 from tests.driver import commit, git, write
 from tests.durability.rig import clone, published, published_ids
 

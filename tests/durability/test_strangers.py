@@ -12,8 +12,8 @@ import pytest
 from labbook.base.settings import REPOSITORY_FILE, load_settings
 from labbook.errors import ServiceError
 from labbook.notebook.records import LONGEST_LINE
-from labbook.store import shared
-from labbook.store.shared import ATTRIBUTES, LOG, RECORDS, parse
+from labbook.store import shared_records
+from labbook.store.shared import ATTRIBUTES, LOG, RECORDS
 from tests.driver import commit, git, labbook, write
 from tests.durability.rig import address, line, published_ids
 
@@ -45,13 +45,29 @@ SAVED = {
 }
 
 
+def parse(data):
+    contents = shared_records.SharedRecords()
+    contents.load(data, {})
+    return contents
+
+
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_any_editor_saves_the_same_records_and_settings(save, tmp_path, home):
-    contents = parse(save(SAMPLE.decode()), {})
-    assert (list(contents.records), contents.damage) == (list(parse(SAMPLE, {}).records), [])
+    contents = parse(save(SAMPLE.decode()))
+    assert (list(contents.records), contents.damage) == (list(parse(SAMPLE).records), [])
     write(tmp_path, {REPOSITORY_FILE: save("# Café …\nshare = false\n")})
     settings = load_settings(tmp_path)
     assert (settings.share, settings.problems) == (False, ())
+
+
+def test_a_line_in_another_encoding_is_reported_and_kept(repo, local):
+    legacy = line(1, change_description="Café").decode().encode("cp1252")
+    write(repo, {RECORDS: line(2) + legacy})
+    lab = local(repo)
+    assert "line 2: not UTF-8" in lab.findings("problem")
+    assert lab.status()["trials"] == 1
+    lab.forget(record_id=2)
+    assert legacy in (repo / RECORDS).read_bytes()
 
 
 def test_a_formatter_or_a_crash_loses_no_record():
@@ -59,7 +75,7 @@ def test_a_formatter_or_a_crash_loses_no_record():
         json.dumps(json.loads(each), indent=2, sort_keys=True) + "\n" for each in SAMPLE.splitlines()
     )
     for data in (spread.encode(), b"\0" * 64 + SAMPLE + b"\0" * 64):
-        assert list(parse(data, {}).records) == list(parse(SAMPLE, {}).records)
+        assert list(parse(data).records) == list(parse(SAMPLE).records)
 
 
 def test_doubtful_settings_publish_nothing(repo, local):
@@ -110,10 +126,10 @@ def test_limits(repo, local, monkeypatch):
         line(10**9),
         b'{"v":1,"kind":"x","deep":' + b"[" * 500 + b"]" * 500 + b"}\n",
     ):
-        contents = parse(bad + line(2), {})
+        contents = parse(bad + line(2))
         assert ([each.id for each in contents.records.values()], len(contents.damage)) == ([2], 1)
 
-    monkeypatch.setattr(shared, "MOST_RECORDS", 3)
+    monkeypatch.setattr(shared_records, "MOST_RECORDS", 3)
     write(repo, {RECORDS: SAMPLE})
     lab = local(repo)
     answer = lab.fail("An idea")
@@ -174,7 +190,7 @@ def test_fuzzed_records_never_stop_a_call(repo, local):
             raw[at : at + chance.randrange(4)] = chance.randbytes(chance.randrange(4))
         lines.append(bytes(raw))
     for _ in range(300):
-        parse(chance.choice((b"", codecs.BOM_UTF16_LE, b"{\n ")) + chance.randbytes(chance.randrange(40)), {})
+        parse(chance.choice((b"", codecs.BOM_UTF16_LE, b"{\n ")) + chance.randbytes(chance.randrange(40)))
     write(repo, {RECORDS: b"\n".join([*lines, line(999_999, component="survivor.py")])})
     lab = local(repo)
     assert len(lab.get_briefing(include_resolved=True)) <= 10_000

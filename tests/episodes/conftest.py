@@ -1,4 +1,4 @@
-"""A real lab in the test's own process, with events staged as of any time."""
+"""A real app in the test's own process, with events staged as of any time."""
 
 import json
 import time
@@ -9,7 +9,7 @@ import pytest
 from labbook.base.project import find_project
 from labbook.base.settings import user_file
 from labbook.operations import OPERATIONS
-from labbook.operations.app import Lab
+from labbook.operations.app import App
 from labbook.operations.context import Context
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -58,14 +58,14 @@ class Bench:
     def __init__(self, root):
         self.root = root
         (root / ".git" / "labbook").mkdir(exist_ok=True)
-        self.lab = Lab(find_project(str(root)))
+        self.app = App(find_project(str(root)))
 
     def restart(self):
-        self.lab.close()
-        self.lab = Lab(self.lab.project)
+        self.app.close()
+        self.app = App(self.app.store.project)
 
     def call(self, operation, **arguments):
-        context = Context(self.lab, self.lab.project, "", 0, lambda done, total: None)
+        context = Context(self.app, self.app.writer())
         return OPERATIONS[operation].run(context, arguments)
 
     def stage(self, *events, **options):
@@ -76,13 +76,13 @@ class Bench:
 
     def episodes(self):
         self.status()
-        return sorted(self.lab.memory.episodes.values(), key=lambda each: each.started_at)
+        return sorted(self.app.store.memory.episodes.values(), key=lambda each: each.started_at)
 
     def notes(self, kind):
-        return [each for each in self.lab.memory.notes.values() if each.note_kind == kind]
+        return [each for each in self.app.store.memory.notes if each.note_kind == kind]
 
     def actions(self):
-        log = self.lab.capture.actions
+        log = self.app.episodes.actions
         return [each.text for day in log.days() for each in log.on(day)]
 
 
@@ -90,4 +90,4 @@ class Bench:
 def bench(repo):
     made = Bench(repo)
     yield made
-    made.lab.close()
+    made.app.close()

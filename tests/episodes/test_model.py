@@ -75,8 +75,8 @@ def opt_in(server, provider="openai", **more):
 
 
 def lock_is_free(lab):
-    if free := lab.lock.acquire(timeout=2):
-        lab.lock.release()
+    if free := lab.store.lock.acquire(timeout=2):
+        lab.store.lock.release()
     return free
 
 
@@ -84,7 +84,7 @@ def lock_is_free(lab):
 def test_faults_are_retried_twice_and_a_summary_is_stored_for_good(bench, server, provider):
     opt_in(server, provider, summary_key_variable="TEST_KEY", summary_seconds=1.5)
     free = []
-    server.meanwhile = lambda: free.append(lock_is_free(bench.lab))
+    server.meanwhile = lambda: free.append(lock_is_free(bench.app))
     wrong_kind = GOOD.replace("concept", "person")
     server.script = [429, "hang", "cut off", "html", "No JSON", wrong_kind, 500, f"```json\n{GOOD}\n```"]
     seen = []
@@ -102,7 +102,7 @@ def test_faults_are_retried_twice_and_a_summary_is_stored_for_good(bench, server
     reasons = ["rate limit", "in time", "cut off", "could not be read", "not the JSON", "not the JSON", "500"]
     assert [each.problem for each, why in zip(seen, reasons, strict=False) if why not in each.problem] == []
 
-    bench.lab.rebuild()
+    bench.call("rebuild")
     bench.restart()
     bench.call("run_upkeep")
     failed, _, better = bench.episodes()
@@ -165,7 +165,7 @@ def test_nothing_is_sent_without_the_users_own_word(bench, server):
         opt_in(server, **mistake)
         bench.call("run_upkeep")
         assert told in bench.status().problem and bench.status().pending == 1
-        assert bench.lab.episodes.chores.seconds_to_next() is None
+        assert bench.app.episodes.chores.due_in() is None
     assert server.requests == []
     assert chosen_model(Settings(summary_provider="openai")).url == "https://api.openai.com/v1"
 
@@ -185,7 +185,7 @@ def test_the_cap_and_a_servers_wish_to_wait_outlast_a_restart(bench, server):
     bench.call("run_upkeep")
     bench.restart()
     bench.call("run_upkeep")
-    assert len(server.requests) == 3 and bench.lab.episodes.chores.seconds_to_next() > 500
+    assert len(server.requests) == 3 and bench.app.episodes.chores.due_in() > 500
 
 
 def test_an_episode_forgotten_during_the_call_stays_forgotten(bench, server):

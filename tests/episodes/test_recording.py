@@ -24,26 +24,26 @@ def test_events_become_private_episodes_with_their_decisions(bench):
     assert (first.private, first.origin, second.branch) == (True, "hooks", "main")
     [note] = bench.notes("decision")
     assert (note.text, note.status, note.source_id) == (second.asked[0], "suggested", first.id)
-    assert not bench.lab.memory.decisions
+    assert not bench.app.store.memory.decisions
     assert bench.status().open_events == 1
-    assert 290 < bench.lab.episodes.seconds_to_close() <= 300
+    assert 290 < bench.app.episodes.seconds_to_close() <= 300
     assert bench.actions()[1:4] == ["Edited src/db.py", "Ran pytest -q → failed: PoolTimeout", "Used Read"]
     assert SECRET.encode() not in everything_written(bench.root)
     assert git(bench.root, "status", "--porcelain") == ""
 
     bench.call("run_upkeep", close_episodes=True)
-    assert bench.lab.episodes.seconds_to_close() is None
-    assert bench.lab.episodes.chores.seconds_to_next() is None
+    assert bench.app.episodes.seconds_to_close() is None
+    assert bench.app.episodes.chores.due_in() is None
 
 
 def test_a_kill_at_any_step_doubles_nothing(bench):
     files = bench.stage(prompt("Old work"), ago=HOUR) | bench.stage(prompt("Open work"))
     bench.status()
-    marker = bench.lab.store / "capture" / "open.json"
+    marker = bench.app.store.folder / "capture" / "open.json"
     unwritten = marker.read_bytes()
     for file, data in files.items():
         file.write_bytes(data)
-    with max((bench.lab.store / "actions").iterdir()).open("ab") as log:
+    with max((bench.app.store.folder / "actions").iterdir()).open("ab") as log:
         log.write(b'{"at":"20')
     bench.restart()
     bench.stage(edit("src/db.py"))
@@ -66,7 +66,7 @@ def test_forgetting_and_retention_erase_the_log(bench, monkeypatch):
     bench.call("forget", record_id=bench.episodes()[1].id)
     assert bench.actions() == ["Asked: Other work"]
     assert b"zanzibar" not in everything_written(bench.root)
-    assert bench.lab.capture.actions.on("../journal") == []
+    assert bench.app.episodes.actions.on("../journal") == []
     monkeypatch.setattr(chores, "MOST_EPISODES", 1)
     bench.call("run_upkeep")
     assert [each.asked for each in bench.episodes()] == [["Other work"]]
@@ -78,11 +78,11 @@ def test_an_open_episode_can_be_forgotten_and_work_goes_on(bench):
     [number] = bench.status().open_ids
     assert f"#{number}" in bench.call("memory_recent").text
     shown = re.findall(
-        r"episode #(\d+)", bench.call("memory_recent", day=bench.lab.capture.actions.days()[0]).text
+        r"episode #(\d+)", bench.call("memory_recent", day=bench.app.episodes.actions.days()[0]).text
     )
     for each in {number, *map(int, shown)}:
         bench.call("memory_forget", id=each)
-    assert "one" in bench.lab.episodes.captured_spans()  # or an import would bring it back
+    assert "one" in bench.app.episodes.captured_spans()  # or an import would bring it back
     bench.stage(prompt("Other work"))
     bench.call("run_upkeep", close_episodes=True)
     assert [each.asked for each in bench.episodes()] == [["Other work"]]
@@ -97,7 +97,7 @@ def test_a_kill_while_an_error_is_erased_loses_no_episode(bench, monkeypatch):
     logged = {"component": "a.py", "change_description": "Try", "outcome": "failure", "private": True}
     trial, twin = (bench.call("log_trial", **logged, error_summary=error).trial_id for _ in range(2))
     before = [each.id for each in bench.episodes()]
-    monkeypatch.setattr(bench.lab, "commit", lambda *_: 1 / 0)
+    monkeypatch.setattr(bench.app.store, "commit", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         bench.call("forget", record_id=trial)
     bench.restart()
@@ -115,7 +115,7 @@ def test_forgetting_a_confirmed_decision_takes_its_suggestion_and_names_the_epis
     bench.stage(prompt("We decided to drop the zanzibar account."), ago=HOUR)
     [episode] = bench.episodes()
     bench.call("memory_update", id=bench.notes("decision")[0].id, confirm=True)
-    assert f"#{episode.id}" in bench.call("forget", record_id=bench.lab.memory.decisions[0].id).message
+    assert f"#{episode.id}" in bench.call("forget", record_id=bench.app.store.memory.decisions[0].id).message
     assert bench.notes("decision") == []
 
 
@@ -132,14 +132,14 @@ def test_upkeep_suggests_and_asks_once_and_retires_nothing(bench):
         )
     )
     assert bench.call("run_upkeep") == chores.Round(0, 1, 1)
-    memory = bench.lab.memory
+    memory = bench.app.store.memory
     assert [(each.older_id, each.newer_id) for each in memory.open_flags()] == [(older, newer)]
     assert all(map(memory.standing, memory.decisions))
     [skill] = bench.notes("skill")
     assert (skill.approach, skill.status) == ("Edit → alembic → pytest → git commit", "suggested")
 
     bench.call("forget", record_id=skill.id)
-    (bench.lab.store / "capture" / "chores.json").write_bytes(b"damaged")
+    (bench.app.store.folder / "capture" / "chores.json").write_bytes(b"damaged")
     bench.restart()
     bench.stage(*work, ago=HOUR)
     assert bench.call("run_upkeep") == chores.Round(0, 0, 0)

@@ -1,8 +1,9 @@
 """The rules that need no store."""
 
-from labbook.episodes.digest import Action, digest, group, moment
+from labbook.episodes.digest import Action, digest, group
 from labbook.episodes.stated_decisions import seems_to_replace, stated_decisions
 from labbook.episodes.workflows import Workflow, mine, steps_of
+from labbook.notebook.records import moment
 
 
 def action(seconds, **fields):

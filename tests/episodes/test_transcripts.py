@@ -7,8 +7,8 @@ from itertools import count
 
 import pytest
 
-from labbook.episodes.digest import moment
 from labbook.errors import InputError
+from labbook.notebook.records import moment
 from tests.driver import everything_written, labbook, shared_data, write
 from tests.episodes.conftest import HOUR, SECRET, prompt
 

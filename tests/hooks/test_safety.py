@@ -9,6 +9,7 @@ import sys
 import platformdirs
 
 from labbook.agents import inbox
+from labbook.agents.events import ToolUse
 from labbook.base.project import find_project, user_settings_file
 from tests.driver import LABBOOK, labbook, shared_data, status
 
@@ -56,8 +57,8 @@ def test_events_that_no_service_takes_are_capped_and_the_newest_stay(repo, monke
     monkeypatch.setattr(inbox, "MOST_EVENTS", 100)
     project = find_project(str(repo))
     for number in range(2000):
-        inbox.stage(project, {"kind": "tool", "number": number})
-    kept = sorted(json.loads(file.read_bytes())["number"] for file in repo.glob(".git/labbook/events/*"))
+        inbox.stage(project, ToolUse(str(number)))
+    kept = sorted(int(json.loads(file.read_bytes())["tool"]) for file in repo.glob(".git/labbook/events/*"))
     assert 100 <= len(kept) < 1500
     assert kept == list(range(2000 - len(kept), 2000))
 

@@ -22,10 +22,10 @@ os.environ.update(PYTHONPATH=RELEASE, LABBOOK_HOOK_SECONDS="20")
 
 import project  # noqa: E402
 import surface  # noqa: E402
-
 from labbook.project import find_project  # noqa: E402
 from labbook.service.client import Client  # noqa: E402
 from labbook.service.operations.browse import Shelf  # noqa: E402
+
 from labbook.web.app import _CHANGES, make_app  # noqa: E402
 from tests.driver import Direct, commit, git, labbook, write  # noqa: E402
 from tests.hooks.conftest import Claude  # noqa: E402

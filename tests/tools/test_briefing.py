@@ -47,4 +47,4 @@ def test_the_budget_holds_as_the_client_counts_it(filler, sessions):
     text = briefing(memory, 1000, True)
     assert len(text.encode("utf-16-le")) // 2 <= 10_000
     assert all(part in text for part in (f"#{latest}", "of them failed", "more decisions", "more facts"))
-    assert len(session_briefing(memory, memory.works[session])) <= 40_000
+    assert len(session_briefing(memory, memory.session_by_id[session])) <= 40_000

@@ -3,6 +3,7 @@
 import pytest
 
 from labbook.base.project import Project
+from labbook.base.settings import load_settings
 from labbook.notebook.components import Components, file_of, normalize
 from labbook.store.worktree import WorkTree
 from tests.conftest import SOURCES
@@ -26,7 +27,7 @@ FROM_OUTSIDE = ["../src/db.py", "/workspace/src/db.py", "project/src/db.py"]
 @pytest.fixture
 def meets(tmp_path):
     new_repository(tmp_path, {**SOURCES, "lib/util.py": "", "util.py": "", "my notes.md": "", "notes.md": ""})
-    tree = WorkTree(Project(str(tmp_path)))
+    tree = WorkTree(Project(str(tmp_path)), load_settings)
 
     def meets(held, asked):
         held, asked = (normalize(each.format(root=tmp_path), [str(tmp_path)]) for each in (held, asked))

@@ -3,7 +3,7 @@
 import pytest
 
 from labbook.errors import InputError
-from labbook.notebook.chain import drawing
+from labbook.notebook.drawing import drawing
 from labbook.notebook.records import Flag
 from tests.driver import commit, everything_written, git, labbook, write
 from tests.durability.rig import clone
@@ -89,13 +89,16 @@ def test_decisions_and_notes_can_be_shared_unless_sharing_is_off(repo, direct):
 
 
 def test_a_drawing_keeps_the_longest_branch_in_its_lane_and_opens_a_ring():
-    steps, left_out = drawing("c", {"b": "a", "c": "b", "d": "a"}, 10)
-    assert [(each.key, each.lane, each.parent) for each in steps] == [
-        ("a", 0, None), ("d", 1, 0), ("b", 0, 0), ("c", 0, 2),
-    ]  # fmt: skip
-    assert not left_out
-    assert sorted(each.key for each in drawing("a", {"a": "b", "b": "c", "c": "a"}, 10)[0]) == ["a", "b", "c"]
-    assert len(drawing("a", {"a": "a"}, 10)[0]) == 1
+    def drawn(start, **parents):
+        notes, ids = Notes(), {name: number for number, name in enumerate(parents, 1)}
+        for name, parent in parents.items():
+            notes.trial(0, name, id=ids[name], related_trial_id=ids.get(parent, 0))
+        trials = sorted(notes.records, key=lambda each: each.change_description != start)
+        return [(each.trial.change_description, each.lane, each.parent) for each in drawing(trials)]
+
+    assert drawn("c", a="", b="a", c="b", d="a") == [("a", 0, None), ("d", 1, 0), ("b", 0, 0), ("c", 0, 2)]
+    assert sorted(name for name, *_ in drawn("a", a="b", b="c", c="a")) == ["a", "b", "c"]
+    assert len(drawn("a", a="a")) == 1
 
 
 def cloned(repo, direct):
@@ -241,7 +244,7 @@ def test_a_flag_follows_a_shared_decision_and_a_replaced_record_stays_away():
     memory = notes.memory()
     assert [(each.older_id, each.newer_id) for each in memory.open_flags()] == [(older, copy)]
     notes.decision("Use Postgres", id=newer, private=True)
-    assert not memory.extend(notes.records[-1])
+    assert memory.update(notes.records[-1:]) == ([], [])
 
 
 def test_a_resolution_and_a_notes_new_text_stay_on_their_records_branch(repo, direct):

@@ -11,7 +11,7 @@ from labbook.importers.batch import Batch, milliseconds
 from labbook.importers.claude_labbook.old_store import OldStore, Row
 from labbook.notebook.records import Decision, Fact, Record, Session, Status, Trial, order
 from labbook.notebook.text import count
-from labbook.operations.context import Context
+from labbook.store.writer import Writer
 
 _SOURCE = "claude-labbook"
 _TITLES = {"Session": "name", "Trial": "change_description", "Decision": "decision"}
@@ -57,9 +57,9 @@ class StoreImported:
     message: str
 
 
-def convert(context: Context, old: OldStore) -> tuple[list[Record], StoreImported]:
+def convert(writer: Writer, old: OldStore) -> tuple[list[Record], StoreImported]:
     """The records that are new here, not yet committed."""
-    batch = Batch(context)
+    batch = Batch(writer)
     converter = _Converter(batch, old)
     converter.sessions()
     converter.trials()
@@ -67,7 +67,7 @@ def convert(context: Context, old: OldStore) -> tuple[list[Record], StoreImporte
     converter.facts()
     for table in _TITLES:
         if (missing := old.counters.get(table.lower(), 0) - len(old.nodes[table])) > 0:
-            context.note(f"The old store numbered {count(missing, table.lower())} that it does not hold.")
+            writer.note(f"The old store numbered {count(missing, table.lower())} that it does not hold.")
     fresh = batch.fresh
     added = {
         kind: sum(each.kind == kind for each in fresh) for kind in ("session", "trial", "decision", "fact")
@@ -81,13 +81,15 @@ def convert(context: Context, old: OldStore) -> tuple[list[Record], StoreImporte
 
 class _Converter:
     def __init__(self, batch: Batch, old: OldStore) -> None:
-        self._batch, self._old, self._context = batch, old, batch.context
+        self._batch, self._old, self._writer = batch, old, batch.writer
         times = (_time(row) for table in _TITLES for row in old.nodes[table])
         self._start = min(filter(None, times), default=0)
         self._components = {row["id"]: row for row in old.nodes["Component"] if _text(row, "name").strip()}
         # Numbered beforehand, since a link may point forward.
         self._ids = {
-            (table, row["id"]): batch.number(_origin(table, row), _time(row), redact(_text(row, title)))
+            (table, row["id"]): batch.writer.stable_id(
+                _origin(table, row), _time(row), redact(_text(row, title))
+            )
             for table, title in _TITLES.items()
             for row in old.nodes[table]
         }
@@ -101,7 +103,7 @@ class _Converter:
             batch.add(
                 Session, number, _origin("Session", row), when, tick, name=name, description=description
             )
-            if number not in self._context.memory.forgotten:
+            if number not in self._writer.memory.forgotten:
                 self._status(row, number, tick)
 
     def _status(self, row: Row, session_id: int, started: int) -> None:
@@ -112,7 +114,7 @@ class _Converter:
         if status == "active" and not (closed or said):
             return
         origin = _origin("status", row)
-        number = self._batch.number(origin, session_id, status, closed, redact(said))
+        number = self._writer.stable_id(origin, session_id, status, closed, redact(said))
         values = {"session_id": session_id, "status": status, "resolution": self._batch.text(said)}
         self._batch.add(Status, number, origin, closed or started, max(closed, started + 1), **values)
 
@@ -166,25 +168,25 @@ class _Converter:
 
     def facts(self) -> None:
         """Facts have no time. They count as old, so that a value set in labbook stays on top."""
-        batch, context = self._batch, self._context
+        batch, writer = self._batch, self._writer
         for row, when, tick in self._in_order("EnvFact"):
             name = batch.name(_text(row, "key").strip()) or f"fact {row['id']}"
-            value = context.fact_value(name, _text(row, "value"))
+            value = writer.fact_value(name, _text(row, "value"))
             category = _choice(row, "category", _CATEGORIES) or "general"
             private = category in _PRIVATE_CATEGORIES
             origin = _origin("fact", row)
             # The old store changes a value in place, so this one may follow an earlier import's.
-            history = context.memory.fact_history.get(name, ())
-            before = [each for each in history if each.origin == origin and each.key in context.memory.own]
+            history = writer.memory.fact_history.get(name, ())
+            before = [each for each in history if each.origin == origin and each.key in writer.memory.own]
             content = (self._start, redact(_text(row, "key")), value, category)
-            number = batch.number(origin, *content)
-            kept = batch.cut(context.clean(value, shorten=not private))
+            number = batch.writer.stable_id(origin, *content)
+            kept = batch.cut(writer.clean(value, shorten=not private))
             if last := max(before, key=order, default=None):
                 tick = max(tick, last.tick + 1)
                 was_earlier = number != last.id and any(each.id == number for each in before)
                 # A value that has come back needs an id of its own to get on top again.
                 if was_earlier and (last.value, last.category) != (kept, category):
-                    number = batch.number(origin, *content, last.id)
+                    number = batch.writer.stable_id(origin, *content, last.id)
             batch.add(
                 Fact, number, origin, when, tick, name=name, value=kept, category=category, private=private
             )

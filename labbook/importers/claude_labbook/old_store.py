@@ -23,8 +23,6 @@ FILES = ("kuzu", "kuzu.wal", "kuzu.shadow")
 
 Row = dict[str, Any]
 
-_NODES = ("Session", "Trial", "Component", "Decision", "EnvFact")
-_EDGES = ("CONTAINS", "MODIFIES", "LED_TO", "APPLIES_TO", "DECIDED_IN", "SUPERSEDES")
 _MOST_BYTES = 2 << 30
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -49,7 +47,7 @@ def read_store(root: Path, seconds: float) -> OldStore:
                 f"Cannot copy the claude-labbook store {root / FOLDER}: {error.strerror}. "
                 "Check its permissions and the free space, then run `labbook import labbook`."
             ) from error
-        command = [sys.executable, "-P", "-m", __name__, os.path.join(scratch, "kuzu")]
+        command = [sys.executable, "-P", "-m", "labbook.graph.dump", os.path.join(scratch, "kuzu")]
         try:
             done = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, cwd=scratch, timeout=seconds
@@ -124,28 +122,3 @@ def _counters(root: Path) -> dict[str, int]:
         return {name: last for name, last in found.items() if type(last) is int}
     except (ValueError, AttributeError, RecursionError):
         return {}
-
-
-def _dump(path: str) -> None:
-    import kuzu
-
-    database = kuzu.Database(path, buffer_pool_size=512 << 20, max_db_size=1 << 32, max_num_threads=1)
-    connection: Any = kuzu.Connection(database)
-
-    def rows(table: str, query: str) -> list[Any]:
-        return list(connection.execute(query).get_all()) if table in tables else []
-
-    tables = {name for (name,) in connection.execute("CALL show_tables() RETURN name").get_all()}
-    if not tables & set(_NODES):
-        raise SystemExit("it has no tables; kuzu.wal may be missing")
-    nodes = {
-        table: [node for (node,) in rows(table, f"MATCH (n:{table}) RETURN n ORDER BY n.id")]
-        for table in _NODES
-    }
-    edges = {table: sorted(rows(table, f"MATCH (a)-[:`{table}`]->(b) RETURN a.id, b.id")) for table in _EDGES}
-    print(json.dumps({"nodes": nodes, "edges": edges}, default=str), flush=True)
-    os._exit(0)  # Closing would checkpoint a copy that is about to be deleted.
-
-
-if __name__ == "__main__":
-    _dump(sys.argv[1])

@@ -1,4 +1,4 @@
-"""Reads Claude Code's transcripts as actions. It keeps what the hooks would have kept, and no more."""
+"""Reads Claude Code's transcripts as the events that its hooks would have sent."""
 
 from __future__ import annotations
 
@@ -11,15 +11,13 @@ from typing import Any
 
 import orjson
 
-from labbook.base.redact import redact
-from labbook.base.secret_files import is_refused
-from labbook.episodes.digest import LONGEST_ITEM, Action, moment
-from labbook.shell.outcomes import programs, read_run
+from labbook.agents import reduce
+from labbook.agents.claude_code import ClaudeCode
+from labbook.agents.events import Event, ToolUse
+from labbook.base.project import Project
 
-_EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_TYPED = ("<command-", "<local-command-", "<task-notification>", "<bash-", "[Request interrupted")
 _INSERTED = re.compile(r"(?s)<(system-reminder|ide_\w+)>.*?(?:</\1>|\Z)")
-_OUTPUT_EDGE = 30_000
 _NAME_PREFIX = 200  # longer folder names are cut and end in a hash
 
 
@@ -46,7 +44,7 @@ class Reader:
         self._seen: set[str] = set()
         self._trees: dict[str, str] = {}
 
-    def read(self, file: Path) -> Iterator[Action]:
+    def read(self, file: Path) -> Iterator[Event]:
         calls: dict[str, dict[str, Any]] = {}
         with file.open("rb") as lines:
             for line in lines:
@@ -54,11 +52,11 @@ class Reader:
                 try:
                     row = orjson.loads(line) if line.strip() else {}
                     if row.get("type") in ("user", "assistant"):
-                        yield from self._actions(row, calls, file.stem)
+                        yield from self._events(row, calls, file.stem)
                 except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
                     self.damaged += 1
 
-    def _actions(self, row: dict[str, Any], calls: dict[str, dict[str, Any]], name: str) -> Iterator[Action]:
+    def _events(self, row: dict[str, Any], calls: dict[str, dict[str, Any]], name: str) -> Iterator[Event]:
         content = row["message"]["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if row["type"] == "assistant":
@@ -68,40 +66,17 @@ class Reader:
         if not root or key in self._seen:
             return
         self._seen.add(key)
-        branch = row.get("gitBranch") or ""
-        common: dict[str, Any] = {
-            "at": moment(datetime.fromisoformat(row["timestamp"]).timestamp()),
-            "key": key,
-            "session": re.sub(r"[^\w-]", "", row.get("sessionId") or name)[:64],
-            "root": root,
-            "branch": "" if branch == "HEAD" else branch[:200],
-        }
         results = [each for each in blocks if each["type"] == "tool_result"]
-        for result in results:
-            if call := calls.pop(result["tool_use_id"], None):
-                yield Action(**common, **self._call(call, result, row, root))
+        used = ((calls.pop(each["tool_use_id"], None), each) for each in results)
+        found = [_tool_event(call, result, row, root) for call, result in used if call]
         if not results and not any(map(row.get, ("isMeta", "isSidechain", "isCompactSummary"))):
             text = _INSERTED.sub("", _text(blocks)).strip()
-            if text and not text.startswith(_NOT_TYPED):
-                yield Action(**common, kind="prompt", subject=redact(text[:100_000])[:LONGEST_ITEM])
-
-    def _call(
-        self, call: dict[str, Any], result: dict[str, Any], row: dict[str, Any], root: str
-    ) -> dict[str, Any]:
-        tool, given = redact(call["name"])[:100], call["input"]
-        if tool == "Bash":
-            return _command(given["command"], result, row.get("toolUseResult")) or {
-                "kind": "tool",
-                "names": [tool],
-            }
-        if tool in _EDIT_TOOLS and not result.get("is_error"):
-            path = os.path.realpath(
-                os.path.join(row["cwd"], given.get("file_path") or given["notebook_path"])
-            )
-            relative = path[len(root) + 1 :].replace(os.sep, "/")
-            if path.startswith(root + os.sep) and not is_refused(relative):
-                return {"kind": "edit", "names": [tool], "subject": relative}
-        return {"kind": "tool", "names": [tool]}
+            found += [reduce.prompt(text)] if text and not text.startswith(_NOT_TYPED) else []
+        for event in found:
+            event.at, event.key, event.root = datetime.fromisoformat(row["timestamp"]).timestamp(), key, root
+            event.context = re.sub(r"[^\w-]", "", row.get("sessionId") or name)[:64]
+            event.branch = "" if (branch := row.get("gitBranch") or "") == "HEAD" else branch
+            yield event
 
     def _tree(self, cwd: str) -> str:
         if cwd not in self._trees:
@@ -113,27 +88,24 @@ class Reader:
         return self._trees[cwd]
 
 
-def _command(command: str, result: dict[str, Any], details: object) -> dict[str, Any] | None:
-    """None for a command that never ran, as when the user refused it."""
-    content = result.get("content") or ""
+def _tool_event(call: dict[str, Any], result: dict[str, Any], row: dict[str, Any], root: str) -> Event:
+    content, details = result.get("content") or "", row.get("toolUseResult")
     output = content if isinstance(content, str) else _text(content)
-    code: int | None = 0
+    payload = {
+        "hook_event_name": "PostToolUse",
+        "tool_name": call["name"],
+        "tool_input": call["input"],
+        "cwd": row["cwd"],
+    }
     if result.get("is_error"):
-        head, _, output = output.partition("\n")
-        if not (number := head.removeprefix("Exit code ")).isdigit():
-            return None
-        code = int(number)
-    elif isinstance(details, dict):
-        output = f"{details.get('stdout', output)}\n{details.get('stderr', '')}"
-        code = None if any(map(details.get, ("interrupted", "backgroundTaskId", "timedOutAfterMs"))) else 0
-    if len(output) > 2 * _OUTPUT_EDGE:
-        output = f"{output[:_OUTPUT_EDGE]}\n{output[-_OUTPUT_EDGE:]}"
-    found: dict[str, Any] = {"kind": "command", "names": [redact(each) for each in programs(command)[:8]]}
-    if run := read_run(command, output, code):
-        found["subject"] = redact(run.command)[:400]
-        if run.outcome in ("passed", "failed"):
-            found |= {"outcome": run.outcome, "error": redact(run.error)[:400]}
-    return found
+        if not output.startswith("Exit code "):  # It never ran, as when the user refused it.
+            return ToolUse(call["name"][:100])
+        payload |= {"hook_event_name": "PostToolUseFailure", "error": output}
+    else:
+        # A file of the whole output may since have been put to another use.
+        known = details if isinstance(details, dict) else {}
+        payload["tool_response"] = {"stdout": output, **known, "persistedOutputPath": None}
+    return ClaudeCode().parse(payload, Project(root)) or ToolUse(call["name"][:100])
 
 
 def _text(blocks: list[dict[str, Any]]) -> str:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from labbook.agents.claude_code_transcripts import Reader, find_transcripts
 from labbook.episodes.digest import IDLE_SECONDS, Action, group, worth_keeping
-from labbook.episodes.recorder import cleaned
+from labbook.episodes.recorder import Episodes, action_of
 from labbook.errors import InputError
-from labbook.importers.batch import Batch
-from labbook.importers.transcripts.reader import Reader, find_transcripts
 from labbook.notebook.records import Episode
 from labbook.notebook.text import count
-from labbook.operations.context import Context
+from labbook.store.writer import Writer
 
 _SLACK_SECONDS = 10  # a hook and the transcript time one event a little apart
 _EPISODES_A_WRITE = 200
@@ -31,21 +30,23 @@ class TranscriptsImported:
     message: str
 
 
-def import_transcripts(context: Context, folder: Path) -> TranscriptsImported:
+def import_transcripts(
+    writer: Writer, recorder: Episodes, folder: Path, progress: Callable[[int, int], None]
+) -> TranscriptsImported:
     """Takes the lock only to write."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Name the one that holds Claude Code's transcripts.")
-    with context.locked():
-        roots = list(context.lab.visible.trees)
-        captured = context.lab.episodes.captured_spans()
-    reader, conversations = Reader(roots, context.lab.urgency.give_way), find_transcripts(folder, roots)
+    with writer.locked():
+        roots = list(writer.store.visible.trees)
+        captured = recorder.captured_spans()
+    reader, conversations = Reader(roots, writer.store.urgency.give_way), find_transcripts(folder, roots)
     found: list[list[Action]] = []
     ours = known = unfinished = 0
     for done, files in enumerate(conversations, 1):
         actions: list[Action] = []
         for file in files:
             try:
-                actions += reader.read(file)
+                actions += filter(None, (action_of(writer, each) for each in reader.read(file)))
             except OSError:
                 reader.damaged += 1
         ours += bool(actions)
@@ -57,14 +58,14 @@ def import_transcripts(context: Context, folder: Path) -> TranscriptsImported:
             elif abs(time.time() - episode[-1].seconds) < IDLE_SECONDS:
                 unfinished += 1
             else:
-                found.append([cleaned(context, each) for each in missed])
-        context.progress(done, len(conversations))
+                found.append(missed)
+        progress(done, len(conversations))
     found.sort(key=lambda episode: episode[-1].at)
     episodes = decisions = 0
     for start in range(0, len(found), _EPISODES_A_WRITE):
-        context.lab.urgency.give_way()
-        with context.locked():
-            written, stated = _write(context, found[start : start + _EPISODES_A_WRITE])
+        writer.store.urgency.give_way()
+        with writer.locked():
+            written, stated = _write(writer, recorder, found[start : start + _EPISODES_A_WRITE])
         episodes, decisions = episodes + written, decisions + stated
     known += len(found) - episodes
     message = f"Read {count(ours, 'conversation')} of this project in {folder}, and imported "
@@ -79,16 +80,13 @@ def _within(seconds: float, spans: Sequence[tuple[float, float]]) -> bool:
     return any(start - _SLACK_SECONDS <= seconds <= end + _SLACK_SECONDS for start, end in spans)
 
 
-def _write(context: Context, found: Sequence[Sequence[Action]]) -> tuple[int, int]:
-    lab, ids = context.lab, Batch(context)
+def _write(writer: Writer, recorder: Episodes, found: Sequence[Sequence[Action]]) -> tuple[int, int]:
     numbered = {}
     for actions in found:
         origin = f"transcript:{actions[0].session}"
-        number = ids.number(origin, actions[0].key)
+        number = writer.stable_id(origin, actions[0].key)
         numbered[number] = (number, origin, actions)
-    records = lab.episodes.write(context, numbered.values())
+    records = recorder.write(writer, numbered.values())
     written = [each.id for each in records if isinstance(each, Episode)]
-    lab.capture.actions.add(
-        replace(each, episode=number) for number in written for each in numbered[number][2]
-    )
+    recorder.actions.add(replace(each, episode=number) for number in written for each in numbered[number][2])
     return len(written), len(records) - len(written)

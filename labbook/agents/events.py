@@ -1,0 +1,84 @@
+"""What happens in a conversation, in words that fit every agent. The hook has no time to import dataclasses."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+
+class Event:
+    kind = ""  # its name in the inbox
+    root = ""  # of the work tree
+    context = ""  # the conversation's id, a slash, and the subagent's id
+    branch = ""
+    at = 0.0
+    key = ""  # tells an event that is delivered twice
+
+
+class NewContext(Event):
+    kind = "new context"
+
+    def __init__(self, lost: bool = True, can_wait: bool = False) -> None:
+        self.lost = lost  # whether it replaces a context, as after compaction
+        self.can_wait = can_wait  # whether there is time to start the service
+
+
+class Prompt(Event):
+    kind = "prompt"
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+class ToolUse(Event):
+    kind = "tool"
+
+    def __init__(self, tool: str) -> None:
+        self.tool = tool
+
+
+class Read(ToolUse):
+    def __init__(self, tool: str, path: str) -> None:
+        self.tool, self.path = tool, path
+
+
+class ProposedEdit(Event):
+    """It has either the file's new `content`, or `replacements`: the old text, the new, and whether everywhere."""
+
+    def __init__(
+        self, path: str, content: str | None = None, replacements: Sequence[tuple[str, str, bool]] = ()
+    ) -> None:
+        self.path, self.content, self.replacements = path, content, replacements
+
+    def applied_to(self, text: str) -> str | None:
+        """The file as the edit would leave it; None if the edit does not fit."""
+        if self.content is not None:
+            return self.content.replace("\r\n", "\n")
+        for old, new, everywhere in self.replacements:
+            if (old := old.replace("\r\n", "\n")) not in text:
+                return None
+            text = text.replace(old, new.replace("\r\n", "\n"), -1 if everywhere and old else 1)
+        return text if self.replacements else None
+
+
+class Edit(Event):
+    kind = "edit"
+
+    def __init__(self, tool: str, path: str, patch: Sequence[Sequence[str]] = ()) -> None:
+        self.tool, self.path, self.patch = tool, path, patch
+
+
+class CommandStart(Event):
+    pass
+
+
+class Command(Event):
+    kind = "command"
+
+    def __init__(self, programs: Sequence[str], run: Mapping[str, str] | None = None) -> None:
+        self.programs, self.run = programs, run  # `run` is what a check found
+
+
+class MissedDeadline(Event):
+    kind = "missed"

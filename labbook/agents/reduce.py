@@ -1,0 +1,109 @@
+"""Reduces what any agent did to the little that is worth keeping, redacted."""
+
+from __future__ import annotations
+
+import os
+
+from labbook.agents.events import Command, Edit, Prompt
+from labbook.base.project import Project, work_tree_around
+from labbook.base.redact import redact
+from labbook.base.secret_files import is_refused
+
+_MOST_LINES = 600
+_MOST_CHARACTERS = 60_000
+_OUTPUT_EDGE = 30_000
+_LONGEST_PROMPT = 2000
+
+
+def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]:
+    """The work tree that a file is in, and its path there; "" if it is outside or may hold secrets."""
+    if not isinstance(path, str) or not path:
+        return project, ""
+    given = os.path.join(cwd if isinstance(cwd, str) else project.root, path)
+    real = os.path.realpath(given)
+    for root in sorted(project.work_trees(), key=len, reverse=True):
+        if real.startswith(root + os.sep):
+            relative = real[len(root) + 1 :].replace(os.sep, "/")
+            ours = relative.startswith((".git/", ".claude/experiment_log", ".claude/labbook/"))
+            hidden = ours or is_refused(relative) or is_refused(os.path.basename(given))
+            return project if root == project.root else Project(root), "" if hidden else relative
+    return project, ""
+
+
+def prompt(text: str) -> Prompt:
+    """The text is cut only once it is redacted, since half of a secret is no longer known as one."""
+    if len(text) > _MOST_CHARACTERS:
+        text = text[:_MOST_CHARACTERS].rsplit(None, 1)[0] if text[:_MOST_CHARACTERS].strip() else ""
+    return Prompt(redact(text)[:_LONGEST_PROMPT])
+
+
+def edit(tool: str, path: str, patch: list[list[str]], original: str | None) -> Edit:
+    lines = [line for hunk in patch for line in hunk]
+    if len(lines) > _MOST_LINES or sum(map(len, lines)) > _MOST_CHARACTERS:
+        return Edit(tool, path)
+    if original:
+        # Part of a key is as secret as the whole, and the lines that mark it may lie outside the patch.
+        if "PRIVATE KEY" in original:
+            return Edit(tool, path)
+        # In a short or rewritten file the patch would be the whole original.
+        whole = max(2, len(original.splitlines()))
+        if sum(line[:1] in " -" for line in lines) >= whole:
+            patch = [_without_context(hunk) for hunk in patch]
+        if sum(line[:1] in " -" for hunk in patch for line in hunk) >= whole:
+            patch = []
+    return Edit(tool, path, [_redacted(hunk) for hunk in patch])
+
+
+def _without_context(hunk: list[str]) -> list[str]:
+    changed = [at for at, line in enumerate(hunk) if line[:1] in "+-"]
+    if not changed or hunk[0][:1] != "@":
+        return hunk
+    return [f"@{int(hunk[0][1:]) + changed[0] - 1}", *hunk[changed[0] : changed[-1] + 1]]
+
+
+def _redacted(hunk: list[str]) -> list[str]:
+    safe = redact("\n".join(line[1:].replace("\n", " ") for line in hunk)).split("\n")
+    return [line[:1] + text for line, text in zip(hunk, safe, strict=False)]
+
+
+def command(
+    line: str,
+    output: str,
+    exit_code: int | None,
+    folder: str,
+    project: Project,
+    whole_output: str | None = None,
+) -> Command:
+    """Only what a check found is kept: other commands and their output can hold anything at all."""
+    from labbook.shell.commands import folders_of_checks
+    from labbook.shell.outcomes import programs, read_run
+
+    if len(output) > 2 * _OUTPUT_EDGE:
+        output = f"{output[:_OUTPUT_EDGE]}\n{output[-_OUTPUT_EDGE:]}"
+    event = Command([redact(each) for each in programs(line)[:8]])
+    if run := read_run(line, output, exit_code):
+        if whole_output:
+            run = read_run(line, f"{output}\n{_end_of(whole_output)}", exit_code) or run
+        if all(_is_elsewhere(each, project) for each in folders_of_checks(line, folder)):
+            run.outcome, run.error = "unknown", ""
+        found = {"runner": run.runner, "command": run.command, "outcome": run.outcome, "error": run.error}
+        event.run = {name: redact(text)[:400] for name, text in found.items()}
+    return event
+
+
+def _is_elsewhere(folder: str, project: Project) -> bool:
+    """Whether it is in another work tree. A submodule or its parent may well test this one's code."""
+    other = work_tree_around(os.path.realpath(folder))
+    if other is None or other.root == project.root:
+        return False
+    outer, inner = sorted((other.root, project.root), key=len)
+    return other.common_dir == project.common_dir or not inner.startswith(outer + os.sep)
+
+
+def _end_of(path: str) -> str:
+    """A long output reaches the hook without its end, where the verdict is."""
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _OUTPUT_EDGE))
+        return file.read().decode("utf-8", "replace")

@@ -1,1 +1,0 @@
-"""Imports an agent's past conversations."""

@@ -1,0 +1,3 @@
+"""A door replaces a running service of a lower version."""
+
+__version__ = "0.2.0"
