@@ -1,12 +1,18 @@
-"""The rules that rank failures against a proposed change, without a service or a model."""
+"""The rules that rank failures against a proposed change, and how the searches follow the store."""
+
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from labbook.base.urgency import Urgency
 from labbook.notebook import words
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import Trial, make
-from labbook.search.likeness import Evidence, WordIndex, judge, shortlist
+from labbook.search.likeness import Evidence, judge, shortlist
+from labbook.search.searches import Searches
+from labbook.store.follower import Change
+from tests.driver import eventually
 
 
 def trial(number, change, outcome="failure", component="db.py", **more):
@@ -21,17 +27,20 @@ def trial(number, change, outcome="failure", component="db.py", **more):
     return make(Trial, {**stamp, "session_id": 1, **told, **more})
 
 
-def by_keyword(proposal, *trials):
-    """The matches for a change to db.py, as they are while the model is absent."""
-    index = WordIndex()
-    for each in trials:
-        index.add(each)
-    place, echoed = index.places(["db.py"], []), index.overlap(proposal)[1]
-    evidence = [
-        Evidence(each, None, None, index.shared(proposal, each), echoed[row], place[row])
-        for row, each in enumerate(trials)
-    ]
-    return judge(proposal, evidence)
+@pytest.fixture
+def searches(tmp_path):
+    """Without a model: the folder that is named holds none."""
+    with closing(Searches(tmp_path, str(tmp_path), Urgency())) as searches:
+        yield searches
+
+
+@pytest.fixture
+def by_keyword(searches):
+    def matches(proposal, *added, removed=()):
+        searches.follow(Change(added, removed, frozenset()))
+        return searches.failures.matches(proposal, ["db.py"], [], by_meaning=False)
+
+    return matches
 
 
 def test_terms_ignore_case_inflection_separators_and_filler():
@@ -91,12 +100,12 @@ def test_direction_and_value_decide_between_texts_that_look_alike(failed, propos
     assert (match.verdict, match.remark) == (verdict, remark)
 
 
-def test_an_error_finds_a_failure_but_does_not_make_it_a_repeat():
+def test_an_error_finds_a_failure_but_does_not_make_it_a_repeat(by_keyword):
     failure = trial(1, "Raise pool_size", component="app.py", error_summary="FATAL: too many clients already")
     assert by_keyword("too many clients already", failure)[0].verdict == "RELATED"
 
 
-def test_by_keyword_a_repeat_is_caught_and_the_components_failures_are_never_clear():
+def test_by_keyword_a_repeat_is_caught_and_the_components_failures_are_never_clear(by_keyword):
     matches = by_keyword(
         "Cache parsed templates",
         trial(1, "Vendor the icon font", component="style.css"),
@@ -110,10 +119,50 @@ def test_by_keyword_a_repeat_is_caught_and_the_components_failures_are_never_cle
     ]
 
 
-def test_among_equals_the_same_component_leads_and_then_the_newest():
+def test_among_equals_the_same_component_leads_and_then_the_newest(by_keyword):
     same = "Cache parsed templates"
     matches = by_keyword(same, trial(1, same), trial(2, same), trial(3, same, component="views.py"))
     assert [each.trial.id for each in matches] == [2, 1, 3]
+
+
+def test_a_removed_record_leaves_no_trace_in_the_scores(by_keyword):
+    kept, gone = trial(1, "Cache parsed templates"), trial(2, "Cache the icon font")
+    before = by_keyword("cache templates", kept)
+    assert len(by_keyword("cache templates", gone)) == 2
+    assert by_keyword("cache templates", removed=[gone]) == before
+
+
+def test_a_failure_corrected_to_a_success_stops_warning_but_is_still_found(searches, by_keyword):
+    old, new = trial(1, "Cache parsed templates"), trial(1, "Cache parsed templates", "success")
+    assert by_keyword("cache templates", old)
+    assert not by_keyword("cache templates", new, removed=[old])
+    (hit,) = searches.records.find(Memory([new]), "cache templates", bool, 5, by_meaning=False)
+    assert hit.record is new
+
+
+def test_among_equal_hits_the_newest_leads_whichever_arrived_last(searches):
+    older, newer = trial(1, "Cache parsed templates"), trial(2, "Cache parsed templates")
+    searches.follow(Change([newer, older], [], frozenset()))
+    hits = searches.records.find(Memory([older, newer]), "cache", bool, 5, by_meaning=False)
+    assert [hit.record for hit in hits] == [newer, older]
+
+
+def test_erasing_takes_the_vectors_of_earlier_wordings_off_the_disk_too(tmp_path):
+    first, corrected, kept = trial(1, "Use the old key"), trial(1, "Use the new key"), trial(2, "Pin urllib3")
+
+    def written():
+        return b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+    with closing(Searches(tmp_path, "", Urgency())) as searches:
+        assert searches.embedder.settle(300)
+        gone, stays = (each.tobytes() for each in searches.embedder.embed(["Use the old key", "Pin urllib3"]))
+        searches.follow(Change([first, kept], [], frozenset()))
+        eventually(lambda: written().count(gone) == 2)
+        searches.follow(Change([corrected], [first], frozenset()))
+        searches.follow(Change([], [corrected], frozenset({1})))
+        assert gone not in written()
+        eventually(lambda: written().count(stays) == 2)
+    assert gone not in written()
 
 
 def test_the_components_own_failures_are_not_crowded_off_the_shortlist():

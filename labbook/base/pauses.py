@@ -8,13 +8,13 @@ import time
 from labbook.base.urgency import Urgency
 from labbook.errors import StoreError
 
-_UNIT = 0.002
-_CROWDED = 0.2
-_OWED = 0.08
+_WORK_SECONDS = 0.002
+_LONG_PAUSE_SECONDS = 0.2
+_WORK_AFTER_LONG_PAUSE = 0.08
 
 
 class Pauses:
-    """Call it as often as you like. It gives way every other millisecond, and ends the work on `stop`."""
+    """Long work calls this often. Every 2 ms it lets urgent calls go first; `check` also raises on `stop`."""
 
     def __init__(self, urgency: Urgency, stop: threading.Event, grace: float = 0) -> None:
         self._urgency = urgency
@@ -28,8 +28,10 @@ class Pauses:
         time.sleep(0)  # A call that has just arrived needs the interpreter to say that it is urgent.
         self._urgency.give_way()
         after = time.monotonic()
-        # Under calls that never let up, so little work between two pauses would take hours.
-        self._next = after + (_OWED if after - before > _CROWDED else _UNIT)
+        # If calls never stop, 2 ms of work between long pauses would make a scan take hours.
+        self._next = after + (
+            _WORK_AFTER_LONG_PAUSE if after - before > _LONG_PAUSE_SECONDS else _WORK_SECONDS
+        )
 
     def check(self) -> None:
         if self._stop.is_set():

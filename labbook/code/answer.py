@@ -16,7 +16,7 @@ _LEAST_SHARE = 200
 _LONGEST_LINE = 200
 # Characters that a reader could take for the end of a line, or a terminal for a command.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
-# Even inside a fence, such a line would fool a program that looks for the hits' headings.
+# A line of code that looks like a hit's heading would fool a program that reads the answer.
 _HEADING_LIKE = re.compile(r"(?m)^(?=### .*:\d+-\d+)")
 
 
@@ -24,8 +24,6 @@ def render(query: str, found: Found, history: Mapping[str, str]) -> str:
     """`history` maps a path to its trial history, which is shown under the file's first hit."""
     asked = _one_line(redact(query[:2000]), 200)
     notes = [_one_line(note, 500) for note in found.notes]
-    if found.keyword_only and not any("keyword only" in note for note in notes):
-        notes.insert(0, "Matched by keyword only.")
     if not found.hits:
         return "\n".join([f'No code results found for: "{asked}"', *notes])
     blocks = ["\n".join([f'## Code Results for: "{asked}"', *notes])]

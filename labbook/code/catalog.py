@@ -50,7 +50,7 @@ class Entry(NamedTuple):
 
 
 class Catalog:
-    """A cache of the work trees: damaged, it starts empty, and on a failing disk it moves to memory."""
+    """A cache of the work trees. If it is damaged it starts empty, and on a failing disk it moves to memory."""
 
     def __init__(self, folder: Path) -> None:
         self.epoch = 0  # Changes whenever everything was lost.

@@ -122,7 +122,7 @@ def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Po
 
 
 def _redact(text: str, pause: Callable[[], None]) -> str:
-    """In blocks of lines: most hold no clue to a secret and are quick, and none keeps other threads out."""
+    """Redact in blocks of lines, which lets other threads in and skips blocks with no sign of a secret."""
     if "PRIVATE KEY" in text:  # The one secret that spans lines.
         return redact(text)
     blocks, start = [], 0

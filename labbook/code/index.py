@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labbook.base.pauses import Pauses
-from labbook.base.urgency import Urgency
-from labbook.code.backlog import Backlog
 from labbook.code.catalog import Catalog, CatalogLostError
 from labbook.code.chunk import MOST_LINES
 from labbook.code.content import Chunk, FileInfo
+from labbook.code.embeddings import CodeEmbeddings
 from labbook.code.query import Query
 from labbook.code.rank import Ranked, rank
 from labbook.code.results import Found, Hit, ScanReport
@@ -26,39 +24,23 @@ from labbook.code.terms import Field, lookup, words
 from labbook.code.tree import Changes, Progress, Tree, within
 from labbook.errors import InputError
 from labbook.syntax.languages import NOT_CODE, language_named, language_of
-from labbook.vectors.embedder import Embedder
-from labbook.vectors.table import VectorTable
 
 T = TypeVar("T")
 
 _MOST_HITS = 200
 _SPARE_HITS = 5  # To stand in for hits that an earlier one contains.
-_LOAD_SECONDS = 8.0
 _SCAN_PATIENCE = 2.0  # A search does not wait for a scan that has run for longer.
-# A call embeds this much itself rather than answer without it.
-_FILES_AT_ONCE = 600
-_CHUNKS_AT_ONCE = 12
-_EMBED_SECONDS = 5.0
-_QUICK = 0.03  # Work this short is part of the answer, and gives way to nobody.
+_QUICK = 0.03  # Seconds for which a search refreshes the index before it lets other calls go first.
 
 
 def _silent(done: int, total: int) -> None:
-    """Progress that nobody follows."""
+    """The default, for a caller that shows no progress."""
 
 
 class CodeIndex:
-    def __init__(
-        self,
-        tree: Tree,
-        catalog: Catalog,
-        vectors: VectorTable,
-        backlog: Backlog,
-        embedder: Embedder,
-        urgency: Urgency,
-        stop: threading.Event,
-    ) -> None:
-        self._tree, self._catalog, self._vectors, self._backlog = tree, catalog, vectors, backlog
-        self._embedder, self._urgency, self._stop = embedder, urgency, stop
+    def __init__(self, tree: Tree, catalog: Catalog, embeddings: CodeEmbeddings) -> None:
+        self._tree, self._catalog, self._embeddings = tree, catalog, embeddings
+        self._queue, self._embedder = embeddings.queue, embeddings.queue.embedder
 
     @property
     def revision(self) -> int:
@@ -81,29 +63,29 @@ class CodeIndex:
             raise InputError(f"max_file_size_kb is {max_file_size_kb}. Give 1 or more; the default is 100.")
         scope = [self._scannable(path) for path in paths or [""]]
         limit = min(max_file_size_kb, 1 << 20) * 1024
-        pause = Pauses(self._urgency, self._stop)
+        pause = Pauses(self._queue.urgency, self._queue.stop)
         self._embedder.start()
         with self._tree.lock:
             changes = _retrying(
                 lambda: self._tree.refresh(pause, progress, scope=scope, limit=limit, force=force)
             )
             notes = self._size_note(limit)
-        if changes.indexed and (self._vectors.loaded or not self._vectors.on_disk):
-            self._embed_now(changes, pause)
+        if changes.indexed and self._embeddings.table.loaded:
+            self._embeddings.catch_up(True, pause)
         notes += [
             f"Nothing was indexed in {place}: it is ignored, empty, not text, or may hold secrets."
             for place in scope[:10]
             if place and not any(within(path, [place]) for path in (*self.files(), *self._tree.too_large))
         ]
-        index = self._tree.snapshot()
+        snapshot = self._tree.snapshot()
         return ScanReport(
             files_indexed=changes.indexed,
             files_skipped=changes.skipped,
             files_removed=changes.removed,
             total_chunks=changes.chunks,
-            files_in_index=len(index.files),
-            chunks_in_index=len(index.file_of),
-            embeddings_pending=self._backlog.pending(),
+            files_in_index=len(snapshot.files),
+            chunks_in_index=len(snapshot.file_of),
+            embeddings_pending=self._embeddings.pending(),
             notes=tuple(notes),
         )
 
@@ -130,25 +112,25 @@ class CodeIndex:
         )
 
     def _search(self, query: Query, language: str, prefix: str, limit: int, progress: Progress) -> Found:
-        pause = Pauses(self._urgency, self._stop, _QUICK)
+        pause = Pauses(self._queue.urgency, self._queue.stop, _QUICK)
         changes = self._freshen(pause, progress)
         notes = [] if changes else ["A scan is under way, so some files are not searched yet."]
         notes += self._size_note(self._tree.limit)
-        semantic = self._embed_now(changes or Changes(), pause)
-        with self._urgency.urgent():
-            index = self._tree.snapshot()
-            allowed = _allowed(index, language, prefix)
-            if not len(index.file_of) or not allowed.any():
-                return Found((), notes=(*notes, _nothing_to_search(index, language, prefix)))
+        semantic = self._embeddings.catch_up(bool(changes and changes.indexed), pause)
+        with self._queue.urgency.urgent():
+            snapshot = self._tree.snapshot()
+            allowed = _allowed(snapshot, language, prefix)
+            if not len(snapshot.file_of) or not allowed.any():
+                return Found((), notes=(*notes, _nothing_to_search(snapshot, language, prefix)))
             cosines = None
             if semantic:
                 text = " ".join(words(query.text)) or query.text
-                cosines = index.similarities(self._vectors, self._embedder.embed([text])[0])
+                cosines = snapshot.cosines(self._embeddings.table, self._embedder.embed([text])[0])
             else:
                 notes.insert(0, self._keyword_note())
-            hits = self._hits(index, rank(index, query, cosines, allowed, limit + _SPARE_HITS), limit)
+            hits = self._hits(snapshot, rank(snapshot, query, cosines, allowed, limit + _SPARE_HITS), limit)
             if hits:
-                notes += _doubts(index, query, hits)
+                notes += _doubts(snapshot, query, hits)
         return Found(hits, keyword_only=not semantic, notes=tuple(notes))
 
     def _freshen(self, pause: Pauses, progress: Progress) -> Changes | None:
@@ -161,18 +143,9 @@ class CodeIndex:
         finally:
             self._tree.lock.release()
 
-    def _embed_now(self, changes: Changes, pause: Pauses) -> bool:
-        """Wait for what only has to load, embed what is quick, and say whether vectors can be used."""
-        if not self._backlog.wait_loaded(_LOAD_SECONDS) or not self._embedder.ready(_LOAD_SECONDS):
-            return False
-        waiting = self._backlog.files_waiting()
-        if (changes.indexed and waiting <= _FILES_AT_ONCE) or 0 < waiting <= _CHUNKS_AT_ONCE:
-            self._backlog.catch_up(_EMBED_SECONDS, pause, chunks=_CHUNKS_AT_ONCE)
-        return True
-
-    def _hits(self, index: Snapshot, ranked: list[Ranked], limit: int) -> tuple[Hit, ...]:
+    def _hits(self, snapshot: Snapshot, ranked: list[Ranked], limit: int) -> tuple[Hit, ...]:
         hits: list[Hit] = []
-        places = [_place(index, hit) for hit in ranked]
+        places = [_place(snapshot, hit) for hit in ranked]
         texts = self._catalog.texts([(file.content.key, chunk) for file, chunk in places])
         for hit, (file, chunk), text in zip(ranked, places, texts, strict=True):
             first, last, symbol, focus = chunk.first, chunk.last, chunk.symbol, None
@@ -186,8 +159,6 @@ class CodeIndex:
 
     def _keyword_note(self) -> str:
         status = self._embedder.status()
-        if status.state == "ready":
-            return "Matched by keyword only: the vectors are still loading."
         reason = f" ({status.detail})" if status.detail else ""
         return f"Matched by keyword only: the embedding model is {status.state}{reason}."
 
@@ -226,7 +197,7 @@ class CodeIndex:
 
 
 def _retrying(work: Callable[[], T]) -> T:
-    """A lost catalog starts afresh on disk, and if that fails too, in memory."""
+    """Try three times: a damaged catalog is made again on disk, and if that fails too, in memory."""
     for _ in range(2):
         try:
             return work()
@@ -235,9 +206,9 @@ def _retrying(work: Callable[[], T]) -> T:
     return work()
 
 
-def _place(index: Snapshot, hit: Ranked) -> tuple[FileInfo, Chunk]:
+def _place(snapshot: Snapshot, hit: Ranked) -> tuple[FileInfo, Chunk]:
     """The hit's chunk. A type that was asked for by name also shows as many members as fit."""
-    file, chunk = index.chunk(hit.chunk)
+    file, chunk = snapshot.chunk(hit.chunk)
     if hit.definition and hit.definition.kind == "type":
         end = min(hit.definition.last, chunk.first + MOST_LINES - 1)
         members = [member for member in file.content.chunks if chunk.last < member.last <= end]
@@ -246,9 +217,9 @@ def _place(index: Snapshot, hit: Ranked) -> tuple[FileInfo, Chunk]:
     return file, chunk
 
 
-def _doubts(index: Snapshot, query: Query, hits: Sequence[Hit]) -> list[str]:
-    """Vectors always find something, so say when that is all there is."""
-    indexes = ((index.chunk_postings, Field.BODY), (index.path_postings, Field.FILE))
+def _doubts(snapshot: Snapshot, query: Query, hits: Sequence[Hit]) -> list[str]:
+    """Notes for hits that are only guesses, since a search by meaning always finds something."""
+    indexes = ((snapshot.chunk_postings, Field.BODY), (snapshot.path_postings, Field.FILE))
     if not any(len(lookup(postings, stem, field)[0]) for postings, field in indexes for stem in query.stems):
         return ["No word of the query is in the code; these are only the nearest in meaning."]
     is_identifier = query.is_symbol and query.compounds and query.text.isidentifier()
@@ -257,19 +228,20 @@ def _doubts(index: Snapshot, query: Query, hits: Sequence[Hit]) -> list[str]:
     return []
 
 
-def _allowed(index: Snapshot, language: str, prefix: str) -> NDArray[np.bool_]:
+def _allowed(snapshot: Snapshot, language: str, prefix: str) -> NDArray[np.bool_]:
     if not language and not prefix:
-        return np.ones(len(index.files), np.bool_)
+        return np.ones(len(snapshot.files), np.bool_)
     return np.array(
-        [file.path.startswith(prefix) and language in ("", file.language) for file in index.files], np.bool_
+        [file.path.startswith(prefix) and language in ("", file.language) for file in snapshot.files],
+        np.bool_,
     )
 
 
-def _nothing_to_search(index: Snapshot, language: str, prefix: str) -> str:
-    if not len(index.file_of):
+def _nothing_to_search(snapshot: Snapshot, language: str, prefix: str) -> str:
+    if not len(snapshot.file_of):
         return "The project has no text files that are not ignored."
-    if not _allowed(index, "", prefix).any():
-        tops = sorted({"".join(file.path.partition("/")[:2]) for file in index.files if "/" in file.path})
+    if not _allowed(snapshot, "", prefix).any():
+        tops = sorted({"".join(file.path.partition("/")[:2]) for file in snapshot.files if "/" in file.path})
         return f"No indexed path starts with that path_prefix. Folders: {', '.join(tops[:20]) or 'none'}."
-    languages = sorted({file.language for file in index.files if file.path.startswith(prefix)})
+    languages = sorted({file.language for file in snapshot.files if file.path.startswith(prefix)})
     return f"No indexed file there is in that language. Languages: {', '.join(languages)}."

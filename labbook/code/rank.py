@@ -51,20 +51,20 @@ class Evidence:
 
 
 def rank(
-    index: Snapshot,
+    snapshot: Snapshot,
     query: Query,
     cosines: tuple[Scores, Scores] | None,
     allowed: NDArray[np.bool_],
     limit: int,
 ) -> list[Ranked]:
-    evidence = gather(index, query, cosines)
-    scores = combine(index, query, evidence.signals)
-    scores[~allowed | (np.diff(index.starts) == 0)] = 0
+    evidence = gather(snapshot, query, cosines)
+    scores = combine(snapshot, query, evidence.signals)
+    scores[~allowed | (np.diff(snapshot.starts) == 0)] = 0
     best = [at for at in np.argsort(-scores, kind="stable")[:limit].tolist() if scores[at] > 0]
     ranked = []
     for at in best:
-        start = int(index.starts[at])
-        inside = evidence.chunks[start : index.starts[at + 1]]
+        start = int(snapshot.starts[at])
+        inside = evidence.chunks[start : snapshot.starts[at + 1]]
         order = np.argsort(-inside, kind="stable")[:limit].tolist()
         for place, offset in enumerate(order):
             if place and inside[offset] <= 0:
@@ -76,8 +76,8 @@ def rank(
     return sorted(ranked, key=lambda hit: -hit.score)[:limit]
 
 
-def combine(index: Snapshot, query: Query, signals: dict[str, Scores]) -> Scores:
-    scores = np.zeros(len(index.files))
+def combine(snapshot: Snapshot, query: Query, signals: dict[str, Scores]) -> Scores:
+    scores = np.zeros(len(snapshot.files))
     for name, signal in signals.items():
         scores += WEIGHTS[name] * signal
     if query.is_symbol:
@@ -85,100 +85,100 @@ def combine(index: Snapshot, query: Query, signals: dict[str, Scores]) -> Scores
     asked_for = {TEST: query.wants_tests, DOCUMENT: query.wants_documents}
     for role, factor in _ROLE_FACTORS.items():
         if not asked_for.get(role):
-            scores[index.roles == role] *= factor
+            scores[snapshot.roles == role] *= factor
     return scores
 
 
-def gather(index: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None) -> Evidence:
-    chunks, signals = _keywords(index, query)
-    definitions = _definitions(index, query)
-    signals["path"] = _path(index, query)
-    signals["definition"] = np.zeros(len(index.files))
+def gather(snapshot: Snapshot, query: Query, cosines: tuple[Scores, Scores] | None) -> Evidence:
+    chunks, signals = _keywords(snapshot, query)
+    definitions = _definitions(snapshot, query)
+    signals["path"] = _path(snapshot, query)
+    signals["definition"] = np.zeros(len(snapshot.files))
     if cosines is not None:
-        # While vectors are still arriving, the signal before each stands in for what is missing.
+        # A file or chunk with no vector yet gets the score of a coarser signal in its place.
         signals["file vector"] = _blend(_spread(cosines[0]), signals["whole file"])
-        best = _spread(_best_per_file(index, cosines[1], np.nan))
+        best = _spread(_best_per_file(snapshot, cosines[1], np.nan))
         signals["chunk vectors"] = _blend(best, signals["file vector"])
         chunks += _blend(_spread(cosines[1]), chunks)
     # Imports and licence headers repeat a file's words without answering anything.
-    chunks[~index.named] *= 0.6
+    chunks[~snapshot.named] *= 0.6
     for chunk, (weight, _) in definitions.items():
         chunks[chunk] += weight * (_EXACT_SYMBOL if query.is_symbol else 0.5)
-        at = index.file_of[chunk]
+        at = snapshot.file_of[chunk]
         signals["definition"][at] = max(signals["definition"][at], weight)
-    if query.is_symbol:  # It may be a file's name.
-        named, _ = lookup(index.path_postings, exact(query.text), Field.DEFINES)
+    if query.is_symbol:  # The symbol may be a file's name.
+        named, _ = lookup(snapshot.path_postings, exact(query.text), Field.DEFINES)
         signals["definition"][named] += 0.1 if signals["definition"].max() > 0.3 else 1.0
-        chunks += np.isin(index.file_of, named) & index.named
+        chunks += np.isin(snapshot.file_of, named) & snapshot.named
     return Evidence(signals, chunks, definitions)
 
 
-def _keywords(index: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]:
+def _keywords(snapshot: Snapshot, query: Query) -> tuple[Scores, dict[str, Scores]]:
     """BM25 over chunks and over whole files, and how often a file mentions the query's words.
 
     BM25 barely tells ten mentions from a hundred, yet that marks the file where a subject lives.
     """
-    file_count, chunk_count = len(index.files), len(index.file_of)
-    chunk_damping = _damping(index.chunk_lengths, 0.4)
-    file_damping = _damping(index.file_lengths, 0.5)
+    file_count, chunk_count = len(snapshot.files), len(snapshot.file_of)
+    chunk_damping = _damping(snapshot.chunk_lengths, 0.4)
+    file_damping = _damping(snapshot.file_lengths, 0.5)
     chunks, files, mentions = np.zeros(chunk_count), np.zeros(file_count), np.zeros(file_count)
     names, covered = np.zeros(chunk_count), np.zeros(chunk_count)
     compound = 3.0 if query.is_symbol else _COMPOUND
     for stem, weight in [*((s, 1.0) for s in query.stems), *((s, compound) for s in query.compounds)]:
-        where, counts = lookup(index.chunk_postings, stem, Field.BODY)
+        where, counts = lookup(snapshot.chunk_postings, stem, Field.BODY)
         if not len(where):
             continue
         in_chunks = weight * _rarity(len(where), chunk_count)
         chunks[where] += in_chunks * counts / (counts + chunk_damping[where])
-        totals = np.bincount(index.file_of[where], counts, file_count)
+        totals = np.bincount(snapshot.file_of[where], counts, file_count)
         in_files = weight * _rarity(np.count_nonzero(totals), file_count)
         files += in_files * totals / (totals + file_damping)
         mentions += in_files * np.log1p(totals)
-        where, name_lengths = lookup(index.chunk_postings, stem, Field.NAME)
+        where, name_lengths = lookup(snapshot.chunk_postings, stem, Field.NAME)
         names[where] += in_chunks
         covered[where] += 1 / name_lengths
     # A name counts by how much of it the query spells out.
     chunks += 0.5 * names * np.minimum(covered, 1)
     chunks = _scaled(chunks)
-    best = _best_per_file(index, chunks, 0)
+    best = _best_per_file(snapshot, chunks, 0)
     return chunks, {"best chunk": best, "whole file": _scaled(files), "mentions": _scaled(mentions)}
 
 
-def _path(index: Snapshot, query: Query) -> Scores:
+def _path(snapshot: Snapshot, query: Query) -> Scores:
     """How much of the query a path holds, counting for more if the query holds all of the file's name."""
-    count = len(index.files)
+    count = len(snapshot.files)
     matched, covered = np.zeros(count), np.zeros(count)
     for stem in query.stems:
         in_name = np.zeros(count)
         # Names abbreviate and inflect: `auth` for authentication, `logger` for log.
         for end in range(3, len(stem)):
-            in_name[lookup(index.path_postings, stem[:end], Field.FILE)[0]] = 0.5
-        in_name[lookup(index.path_postings, stem, Field.FILE_START)[0]] = 0.5
-        in_name[lookup(index.path_postings, stem, Field.FILE)[0]] = 1
+            in_name[lookup(snapshot.path_postings, stem[:end], Field.FILE)[0]] = 0.5
+        in_name[lookup(snapshot.path_postings, stem, Field.FILE_START)[0]] = 0.5
+        in_name[lookup(snapshot.path_postings, stem, Field.FILE)[0]] = 1
         in_path = in_name.copy()
-        folders, _ = lookup(index.path_postings, stem, Field.FOLDER)
+        folders, _ = lookup(snapshot.path_postings, stem, Field.FOLDER)
         in_path[folders] = np.maximum(in_path[folders], 0.5)
         matched += in_path * _rarity(np.count_nonzero(in_path), count)
         covered += in_name
     for stem in query.compounds:
-        files, _ = lookup(index.path_postings, stem, Field.FILE)
+        files, _ = lookup(snapshot.path_postings, stem, Field.FILE)
         matched[files] += _rarity(len(files), count)
         covered[files] += 1
-    score = matched * (1 + np.minimum(covered / index.name_lengths, 1)) / 2
+    score = matched * (1 + np.minimum(covered / snapshot.name_lengths, 1)) / 2
     return np.asarray(score / max(score.max(initial=0), _rarity(1, count)))
 
 
-def _definitions(index: Snapshot, query: Query) -> dict[int, tuple[float, Definition]]:
+def _definitions(snapshot: Snapshot, query: Query) -> dict[int, tuple[float, Definition]]:
     """The chunks that define a symbol named in the query, and how closely each fits."""
     found: dict[int, tuple[float, Definition]] = {}
     for owner, name in query.symbols:
         whole = exact(name)
-        where, _ = lookup(index.chunk_postings, whole, Field.DEFINES)
+        where, _ = lookup(snapshot.chunk_postings, whole, Field.DEFINES)
         if owner and len(where) > _MOST_DEFINITIONS:
-            where = np.intersect1d(where, _mentions(index, owner))
-        where = where[np.argsort(index.roles[index.file_of[where]], kind="stable")]
+            where = np.intersect1d(where, _mentions(snapshot, owner))
+        where = where[np.argsort(snapshot.roles[snapshot.file_of[where]], kind="stable")]
         for number in where[:_MOST_DEFINITIONS].tolist():
-            file, chunk = index.chunk(number)
+            file, chunk = snapshot.chunk(number)
             for definition in file.content.definitions:
                 if not chunk.first <= definition.line <= chunk.last or exact(definition.name) != whole:
                     continue
@@ -192,8 +192,8 @@ def _definitions(index: Snapshot, query: Query) -> dict[int, tuple[float, Defini
     return found
 
 
-def _mentions(index: Snapshot, name: str) -> NDArray[np.intp]:
-    return lookup(index.chunk_postings, stem_of(exact(name)), Field.BODY)[0]
+def _mentions(snapshot: Snapshot, name: str) -> NDArray[np.intp]:
+    return lookup(snapshot.chunk_postings, stem_of(exact(name)), Field.BODY)[0]
 
 
 def _rarity(holders: int | np.intp, total: int) -> float:
@@ -219,14 +219,14 @@ def _spread(cosines: Scores) -> Scores:
 
 
 def _blend(scores: Scores, stand_in: Scores) -> Scores:
-    """The best of a few known scores means little, so they count by the share that is known."""
+    """Mix `scores` with `stand_in` by the share of them that is known, since the best of a few means little."""
     missing = np.isnan(scores)
     share = 1 - np.count_nonzero(missing) / len(scores)
     return np.asarray(np.where(missing, stand_in, share * scores + (1 - share) * stand_in))
 
 
-def _best_per_file(index: Snapshot, scores: Scores, default: float) -> Scores:
-    best = np.full(len(index.files), default, np.float64)
-    filled = np.flatnonzero(np.diff(index.starts))
-    best[filled] = np.fmax.reduceat(scores, index.starts[filled])
+def _best_per_file(snapshot: Snapshot, scores: Scores, default: float) -> Scores:
+    best = np.full(len(snapshot.files), default, np.float64)
+    filled = np.flatnonzero(np.diff(snapshot.starts))
+    best[filled] = np.fmax.reduceat(scores, snapshot.starts[filled])
     return best

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Collection, Mapping, Sequence
-from itertools import compress
 from types import MappingProxyType
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +13,8 @@ from labbook.code import terms
 from labbook.code.content import Chunk, FileInfo, exact, without_extension
 from labbook.code.terms import Field, Postings
 from labbook.syntax.languages import NOT_CODE
-from labbook.vectors.table import VectorTable
+from labbook.vectors.lance import Floats
+from labbook.vectors.table import Selection, VectorTable
 
 _TEST = re.compile(
     r"(?i:(?:^|/)(?:tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e)/"
@@ -27,21 +25,11 @@ _ASIDE = re.compile(
     r"|\.d\.ts$|\.pyi$|\.pb\.\w+$|_pb2\.py$|[._]generated\.\w+$"
     r"|(?:^|/)(?:change(?:s|log)|history|news|release[_-]?notes|licen[cs]e)(?:\.(?:md|rst|txt))?$"
 )
-# A file so named stands for its folder.
+# A file with one of these names is ranked by its folder's name.
 _FRONT_FILES = frozenset({"__init__", "index", "init", "mod"})
 
 # What a file is, as far as ranking cares.
 SOURCE, TEST, ASIDE, DOCUMENT = range(4)
-
-Vectors = NDArray[np.float32]
-_Centred = tuple[NDArray[np.bool_], Vectors, Vectors]
-_LOOKUPS = 2000
-
-
-class _Rows(NamedTuple):
-    generation: int
-    table_size: int  # When every absent key was last looked for.
-    rows: NDArray[np.intp]
 
 
 class Snapshot:
@@ -60,10 +48,7 @@ class Snapshot:
         self.named: NDArray[np.bool_] = np.empty(0, np.bool_)
         self.name_lengths: NDArray[np.float64] = np.empty(0)
         self.roles: NDArray[np.intp] = np.empty(0, np.intp)
-        self._vector_keys: list[str] = []
-        self._rows = _Rows(-1, -1, np.empty(0, np.intp))
-        self._next_lookup = 0.0
-        self._centred: _Centred | None = None
+        self._selections: tuple[Selection, Selection] | None = None
 
     def updated(self, removed: Collection[str], added: Sequence[tuple[FileInfo, Postings]]) -> Snapshot:
         gone = {*removed, *(file.path for file, _ in added)}
@@ -90,16 +75,6 @@ class Snapshot:
         new.named = np.append(self.named[keep_chunks], np.array([bool(c.symbol) for c in chunks], np.bool_))
         new.name_lengths = np.append(self.name_lengths[keep], [max(len(name), 1) for name in names])
         new.roles = np.append(self.roles[keep], np.array([_role(file) for file in fresh], np.intp))
-        count, known = len(self.files), self._rows
-        new._vector_keys = [
-            *(file.vector_key for file in new.files),
-            *compress(self._vector_keys[count:], keep_chunks.tolist()),
-            *(chunk.vector_key for chunk in chunks),
-        ]
-        if known.generation >= 0:
-            of_files, of_chunks = known.rows[:count][keep], known.rows[count:][keep_chunks]
-            rows = np.concatenate([of_files, np.full(len(fresh), -1), of_chunks, np.full(len(chunks), -1)])
-            new._rows, new._next_lookup = _Rows(known.generation, 0, rows), self._next_lookup
         return new
 
     def chunk(self, number: int) -> tuple[FileInfo, Chunk]:
@@ -107,55 +82,14 @@ class Snapshot:
         file = self.files[at]
         return file, file.content.chunks[number - int(self.starts[at])]
 
-    def similarities(
-        self, table: VectorTable, query: Vectors
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def cosines(self, table: VectorTable, query: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The cosine of `query` with each file and with each chunk; NaN where there is no vector yet."""
-        while True:
-            generation = table.generation
-            rows, matrix = self._vector_rows(table), table.matrix
-            if generation == table.generation:
-                break
-        count = len(self.files)
-        if not len(matrix):
-            return np.full(count, np.nan), np.full(len(rows) - count, np.nan)
-        # einsum wakes no BLAS threads. Row -1, which stands for an absent key, picks the NaN.
-        of_chunks = np.append(np.einsum("ij,j->i", matrix, query), np.nan)[rows[count:]]
-        known, centre, offsets = self._centred_files(matrix, rows[:count])
-        of_files = np.full(count, np.nan)
-        of_files[known] = np.einsum("ij,j->i", offsets, query - centre)
-        return of_files, of_chunks
-
-    def _centred_files(self, matrix: Vectors, rows: NDArray[np.intp]) -> _Centred:
-        """Take away what all the files share, such as the project's name: it tells none of them apart."""
-        known, cached = rows >= 0, self._centred
-        if cached is None or not np.array_equal(cached[0], known):
-            offsets = matrix[rows[known]]
-            centre = offsets.sum(axis=0) / (len(offsets) + 4)  # A few files say little about what is shared.
-            offsets -= centre
-            offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
-            cached = self._centred = (known, centre, offsets)
-        return cached
-
-    def _vector_rows(self, table: VectorTable) -> NDArray[np.intp]:
-        """The matrix row of each file, then of each chunk."""
-        known, generation, size = self._rows, table.generation, len(table)
-        if known.generation != generation:
-            known = _Rows(generation, -1, np.full(len(self._vector_keys), -1, np.intp))
-        if size in (0, known.table_size):
-            return known.rows
-        rows, started = known.rows.copy(), time.monotonic()
-        absent = np.flatnonzero(rows < 0)
-        # While a large tree is being embedded, look for all that is absent only now and then.
-        # The newest files and chunks are embedded first, so they are looked for every time.
-        if started < self._next_lookup and known.table_size >= 0 and len(absent) > _LOOKUPS:
-            files = absent[absent < len(self.files)]
-            absent, size = np.append(files[-_LOOKUPS // 2 :], absent[-_LOOKUPS // 2 :]), 0
-        rows[absent] = table.rows(map(self._vector_keys.__getitem__, absent.tolist()))
-        if size:
-            self._next_lookup = started + 50 * (time.monotonic() - started)
-        self._rows = _Rows(generation, size, rows)
-        return rows
+        files, chunks = self._selections = self._selections or (
+            Selection(table, (file.vector_key for file in self.files)),
+            Selection(table, (chunk.vector_key for file in self.files for chunk in file.content.chunks)),
+        )
+        # Centred, because all the files' summaries share words such as the project's name.
+        return files.centred_cosines(query).astype(np.float64), chunks.cosines(query).astype(np.float64)
 
 
 def _role(file: FileInfo) -> int:

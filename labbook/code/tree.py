@@ -21,7 +21,7 @@ from labbook.syntax.definitions import content_key
 
 Progress = Callable[[int, int], None]
 
-# Until a scan sets a limit there is no reason to leave out a project's largest source files.
+# The size limit until a scan sets one: high, so that a search leaves out no large source file.
 _UNSCANNED_LIMIT = 1024 * 1024
 _MINIFIED_LINE = 1000
 
@@ -174,7 +174,7 @@ class Tree:
     def _publish(
         self, entries: dict[str, Entry], added: list[tuple[FileInfo, Postings]], removed: list[str]
     ) -> int:
-        """Save and show a batch. Return how many files left the index."""
+        """Save a batch and make it searchable. Return how many files left the index."""
         if not entries and not removed:
             return 0
         self._catalog.record(self.name, entries, removed)

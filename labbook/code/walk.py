@@ -49,7 +49,7 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 def settled(stamp: Stamp, read_at: int) -> Stamp:
-    """A stamp proves nothing while a second write could still fall into the same tick of the clock."""
+    """The stamp, unless it is so recent that a write in the same clock tick could leave it unchanged."""
     changed = max(stamp[1], stamp[2]) if os.name == "nt" else stamp[2]
     tick = 30_000_000 if changed % 1_000_000_000 else 2_000_000_000
     return (stamp[0], 0, 0, 0) if abs(read_at - changed) < tick else stamp
@@ -80,7 +80,7 @@ class Walker:
         self._trusted_until = 0.0
 
     def is_quiet(self) -> bool:
-        """Whether the last walk is known to hold still."""
+        """Whether nothing has changed since the last walk."""
         if time.monotonic() < self._trusted_until and self._watch.take_changes():
             self.distrust()
         return time.monotonic() < self._trusted_until and self._outer[0] == self._outer_stamps()
@@ -108,7 +108,7 @@ class Walker:
                 if stamp := stamp_of(self.base + path):
                     found[path] = stamp
         self._listings = listings
-        # Network and virtual file systems send no events, so walk anyway, within 1% of the time.
+        # Network and virtual file systems send no events, so walk anyway, for at most 1% of the time.
         cost = 0 if first_walk else time.thread_time() - cost
         self._trusted_until = started + min(max(0.9, 100 * cost), 30)
         return found

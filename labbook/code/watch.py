@@ -18,7 +18,7 @@ _MOST_WATCHES = 8000
 
 
 class Watch:
-    """Where there is no inotify, or it gives out, something has always happened."""
+    """Without inotify, or past its limit on watches, it always reports a change."""
 
     def __init__(self) -> None:
         self._descriptor = -1

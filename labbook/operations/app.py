@@ -142,14 +142,6 @@ class App:
         self.searches.embedder.start()
         if (store.folder / "code").exists() and (index := self.searches.code.tree(tree.root)).files():
             self.map_files(tree, index)
-        done = False
-        while not done:
-            give_way()
-            with store.lock:
-                done = all(
-                    each.catch_up(store.memory, 200)
-                    for each in (self.searches.failures, self.searches.records)
-                )
 
     def drop_indexes(self) -> None:
         """Needs the lock. The graph is built again at its next use, the vectors in the background."""

@@ -261,7 +261,7 @@ def memory_status(context: Context) -> MemoryStatus:
 def _model_is_ready(context: Context) -> bool:
     searches = context.app.searches
     if ready := searches.embedder.ready(_MODEL_PATIENCE):
-        searches.failures.load_stories()
+        searches.records.load()
     return ready
 
 

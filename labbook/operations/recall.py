@@ -64,9 +64,7 @@ def check_before_change(
         notes = list(context.writer.notes)
         if compare:
             near = memory.components.neighbours(name) if include_similar else None
-            matches = searches.failures.matches(
-                memory, context.writer.clean(proposed_change), same, near, by_meaning
-            )
+            matches = searches.failures.matches(context.writer.clean(proposed_change), same, near, by_meaning)
             if not by_meaning:
                 state = searches.embedder.status().state
                 notes.append(f"Matched by keyword only, as the model is {state}: a rewording may be missed.")

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from array import array
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +11,7 @@ from numpy.typing import NDArray
 from labbook.notebook import words
 from labbook.notebook.check import Match
 from labbook.notebook.records import Trial
-
-Floats = NDArray[np.float32]
+from labbook.vectors.lance import Floats
 
 _SHORTLIST = 12
 # Set with tests/benchmarks/recall.py; docs/performance.md has the rates that they give.
@@ -33,60 +29,6 @@ class Evidence:
     shared: float  # weighted words in common with the change
     echoed: float  # the proposal's weighted words found anywhere in the trial
     place: float  # the same component, the same folder, or neither
-
-
-class WordIndex:
-    """An inverted index over a growing list of failures."""
-
-    def __init__(self) -> None:
-        self.trials: list[Trial] = []
-        self._in_change: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._in_story: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._on_component: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._lengths = array("f")
-
-    def add(self, trial: Trial) -> None:
-        row = len(self.trials)
-        self.trials.append(trial)
-        change = words.terms(trial.change_description)
-        for term in change:
-            self._in_change[term].append(row)
-        for term in change | words.terms(f"{trial.rationale} {trial.error_summary} {trial.key_learning}"):
-            self._in_story[term].append(row)
-        for name in (trial.component, *trial.files):
-            self._on_component[name].append(row)
-        self._lengths.append(len(change) or 1)
-
-    def places(self, same: Collection[str], near: Collection[str]) -> Floats:
-        place = np.zeros(len(self.trials), np.float32)
-        for names, value in ((near, 0.4), (same, 1.0)):
-            for name in names:
-                if name in self._on_component:
-                    place[np.array(self._on_component[name])] = value
-        return place
-
-    def overlap(self, proposal: str) -> tuple[Floats, Floats]:
-        """A quick estimate of `shared`, and `echoed`, for every failure."""
-        asked = words.terms(proposal)
-        change, story = np.zeros((2, len(self.trials)), np.float32)
-        for term in asked:
-            for index, total in ((self._in_change, change), (self._in_story, story)):
-                if term in index:
-                    total[np.array(index[term])] += self._weight(term)
-        whole = sum(map(self._weight, asked)) or 1.0
-        lengths = np.array(self._lengths, np.float32)
-        return change / whole * np.sqrt(np.minimum(1, len(asked) / lengths)), story / whole
-
-    def shared(self, proposal: str, trial: Trial) -> float:
-        asked, held = words.terms(proposal), words.terms(trial.change_description)
-        if not asked or not held:
-            return float(proposal.strip() == trial.change_description.strip())
-        both, first, second = (sum(map(self._weight, terms)) for terms in (asked & held, asked, held))
-        return both / math.sqrt(first * second)
-
-    def _weight(self, term: str) -> float:
-        # Smoothed, so that a notebook of three trials weighs words much as a large one does.
-        return math.log(1 + (len(self.trials) + 20) / (len(self._in_story.get(term, ())) + 1))
 
 
 def shortlist(rough: Floats, place: Floats, allowed: NDArray[np.bool_]) -> list[int]:

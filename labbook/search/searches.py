@@ -1,4 +1,4 @@
-"""The parts of the service that need numpy, LanceDB and the model."""
+"""The parts of the service that need numpy and the model."""
 
 from __future__ import annotations
 
@@ -6,36 +6,33 @@ from pathlib import Path
 
 from labbook.base.urgency import Urgency
 from labbook.code.library import CodeLibrary
-from labbook.notebook.records import Record
 from labbook.search.failures import FailureSearch
+from labbook.search.index import RecordIndex
 from labbook.search.records import RecordSearch
 from labbook.store.follower import Change
 from labbook.vectors import malloc
 from labbook.vectors.embedder import Embedder
+from labbook.vectors.queue import EmbeddingQueue
 
 
 class Searches:
     def __init__(self, store: Path, model: str, urgency: Urgency) -> None:
         malloc.keep_small()
-        self._held: set[Record] = set()
         self.embedder = Embedder(model or None)
         self.embedder.start()
-        self.failures = FailureSearch(store, self.embedder, urgency)
-        self.records = RecordSearch(self.failures)
-        self.code = CodeLibrary(store, self.embedder, urgency)
+        self._queue = EmbeddingQueue(store, self.embedder, urgency)
+        self._index = RecordIndex(self._queue)
+        self.failures = FailureSearch(self._index)
+        self.records = RecordSearch(self._index)
+        self.code = CodeLibrary(store, self._queue)
 
     def follow(self, change: Change) -> None:
-        if change.removed or len(change.added) > 1:
-            self.failures._memory = self.records._memory = None
-        self._held = (self._held - set(change.removed)) | set(change.added)
-        self.failures.want(change.added)
-        if change.erased:
-            self.failures.keep_only(self._held)
+        self._index.follow(change)
 
     def pending(self) -> int:
-        return self.failures.pending() + self.code.pending()
+        return self._index.unindexed() + self._queue.pending()
 
     def close(self, save: bool = True) -> None:
-        """Without `save`, vectors that are only in memory are dropped, which spares importing LanceDB."""
-        self.failures.close(save)
-        self.code.close(save)
+        """Without `save`, vectors that are only in memory are dropped, which spares starting LanceDB."""
+        self._queue.close(save)
+        self.code.close()

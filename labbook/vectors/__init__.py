@@ -1,1 +1,1 @@
-"""The embedding model, and the LanceDB tables that keep its vectors."""
+"""The embedding model, the queue that feeds it, and the tables that keep and search its vectors."""

@@ -35,6 +35,7 @@ _CHECKSUMS = "checksums.json"
 _GPU_BATCH = 64
 _LONGEST_TEXT = 4000  # The model reads 512 tokens; tokenising the rest would only cost time.
 _FIRST_RETRY, _LAST_RETRY = 15.0, 900.0
+_IDLE_SECONDS = 30.0
 _REGISTRY_LOCK = threading.Lock()
 
 
@@ -65,6 +66,8 @@ class Embedder:
         self._changed = threading.Condition()
         self._status = ModelStatus(self._name, "unavailable", "", "not loaded yet")
         self._model: TextEmbedding | None = None
+        self._reopen: Callable[[], TextEmbedding] | None = None
+        self._used_at = 0.0
         self._retry_at = 0.0
         self._delay = _FIRST_RETRY
 
@@ -78,7 +81,7 @@ class Embedder:
 
     def ready(self, wait: float = 0) -> bool:
         """Wait up to `wait` seconds for a load from disk, but never for a download."""
-        if self._model is None:
+        if self._awake() is None:
             self.start()
             with self._changed:
                 self._changed.wait_for(lambda: self._status.state != "loading", wait)
@@ -89,28 +92,48 @@ class Embedder:
         self.start()
         with self._changed:
             self._changed.wait_for(lambda: self._status.state in ("ready", "unavailable"), wait)
-        return self._model is not None
+        return self._awake() is not None
 
     def status(self) -> ModelStatus:
         return self._status
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text. Runs on the calling thread, so callers never queue."""
-        if self._model is None:
+        if (model := self._awake()) is None:
             raise StoreError(f"The embedding model is {self._status.state}. Run `labbook install`.")
         if not texts:
             return np.empty((0, 0), np.float32)
         clean = [text[:_LONGEST_TEXT].encode("utf-8", "replace").decode() for text in texts]
         # On the CPU single texts are fastest, and an int8 vector would vary with its batch neighbours.
         size = self.batch_size
-        rows = [
-            row
-            for start in range(0, len(clean), size)
-            for row in self._model.embed(clean[start : start + size])
-        ]
+        rows = [row for at in range(0, len(clean), size) for row in model.embed(clean[at : at + size])]
         vectors = np.array(rows, dtype=np.float32)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
+
+    def _awake(self) -> TextEmbedding | None:
+        """The model, opened again if it was released while idle."""
+        with self._changed:
+            self._used_at = time.monotonic()
+            if self._model is None and self._reopen and self._status.state == "ready":
+                try:
+                    self._hold(self._reopen(), self._status.provider)
+                except Exception as error:  # Its files are gone, say. The next `start` fetches them again.
+                    self._announce("unavailable", detail=_brief(error))
+            return self._model
+
+    def _hold(self, model: TextEmbedding, provider: str) -> None:
+        self._model, self._used_at = model, time.monotonic()
+        # Only the default model on the CPU is known to open again well within a hook's deadline.
+        if self._name == DEFAULT_MODEL and provider == gpu.CPU:
+            threading.Thread(target=self._release_when_idle, name="labbook-model-idle", daemon=True).start()
+
+    def _release_when_idle(self) -> None:
+        with self._changed:
+            while (left := self._used_at + _IDLE_SECONDS - time.monotonic()) > 0:
+                self._changed.wait(left)
+            self._model = None
+        malloc.trim()
 
     def _announce(self, state: State, provider: str = "", detail: str = "") -> None:
         with self._changed:
@@ -131,7 +154,7 @@ class Embedder:
             return
         with self._changed:
             self.batch_size = _GPU_BATCH if provider == gpu.CUDA else 1
-            self._model = model
+            self._hold(model, provider)
             self._announce("ready", provider, detail)
         malloc.trim()
 
@@ -174,6 +197,7 @@ class Embedder:
             list(model.embed(["warm up"]))
             return model
 
+        self._reopen = lambda: load(offline=True)
         try:
             return load(offline=True)
         except ValueError:

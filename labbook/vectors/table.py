@@ -1,193 +1,191 @@
-"""Vectors by content hash: a matrix in memory, in front of a LanceDB table.
-
-LanceDB takes seconds to import, so it is touched only to read a table that exists and to flush.
-"""
+"""Vectors by content hash: a matrix that is searched in memory, and saved as a LanceDB table."""
 
 from __future__ import annotations
 
 import logging
-import os
 import shutil
 import threading
+from array import array
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labbook.vectors import malloc
+from labbook.vectors.lance import BATCH_ROWS, Floats, Lance
 
 _log = logging.getLogger(__name__)
 
-# Every add leaves three files behind, and a table of many files is slow to read.
-_MOST_VERSIONS = 24
-_BATCH_ROWS = 4096
+# The states of a row. A key gets its row before its vector and never moves, so a selection stays valid.
+_UNUSED, _AWAITED, _UNSAVED, _SAVED = range(4)
 
 
 class VectorTable:
-    """A cache, never the only copy: a missing, damaged or other-identity table starts empty."""
+    """A cache, never the only copy: a table that is missing, damaged or another model's starts empty."""
 
-    def __init__(self, folder: Path, name: str, identity: str) -> None:
-        self.loaded = False
-        self.generation = 0
-        self._folder = folder
-        self._name = name
-        self._identity = identity.encode("utf-8", "replace")
+    def __init__(self, folder: Path, name: str, identity: str, lance: Lance) -> None:
         self._path = folder / f"{name}.lance"
+        self._identity = identity.encode("utf-8", "replace")
+        self._lance = lance
+        self.loaded = not self.on_disk
         self._lock = threading.Lock()
-        self._disk_lock = threading.RLock()  # Taken before _lock, and never by a search.
+        self._disk_lock = threading.Lock()  # Taken before _lock, and never by a search.
         self._rows: dict[str, int] = {}
-        self._buffer: NDArray[np.float32] = np.empty((0, 0), np.float32)
-        self._unsaved: dict[str, None] = {}
-        self._table: Any = None
+        self._keys = [""]  # Row 0 stands for "no key", and never has a vector.
+        self._states = bytearray([_UNUSED])
+        self._matrix: Floats = np.empty((0, 0), np.float32)
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._rows
+    def __contains__(self, key: str) -> bool:
+        return self._states[self._rows.get(key, 0)] >= _UNSAVED
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self.unsaved + self._states.count(_SAVED)
 
-    @property
-    def matrix(self) -> NDArray[np.float32]:
-        """The filled rows. A view stays valid whatever is added or dropped afterwards."""
-        with self._lock:
-            return self._buffer[: len(self._rows)]
+    def __getitem__(self, key: str) -> Floats:
+        vector: Floats = self._matrix[self._rows[key]]
+        return vector
 
     @property
     def on_disk(self) -> bool:
-        """Whether `load` has a table to read, and so has to import LanceDB."""
         return self._path.exists()
 
     @property
     def unsaved(self) -> int:
-        return len(self._unsaved)
+        return self._states.count(_UNSAVED)
 
-    def rows(self, keys: Iterable[str]) -> NDArray[np.intp]:
-        """The matrix row of each key, -1 where absent. Rows are stable until `generation` changes."""
-        with self._lock:
-            row = self._rows.get
-            return np.array([row(key, -1) for key in keys], dtype=np.intp)
+    def expect(self, key: str) -> bool:
+        """Make room for a key's vector, and say whether the vector is still missing."""
+        return self._states[self._row(key)] == _AWAITED
 
-    def add(self, keys: Sequence[str], vectors: NDArray[np.float32]) -> None:
-        """Make vectors searchable now; `flush` saves them. A key keeps its first vector."""
+    def fill(self, keys: Sequence[str], vectors: Floats, state: int = _UNSAVED) -> None:
+        """Make the vectors of expected keys searchable. One that arrives after `retain` is left out."""
         with self._lock:
-            self._unsaved.update(dict.fromkeys(self._append(keys, vectors)))
+            if len(self._matrix) < len(self._keys):
+                grown = np.zeros((2 * len(self._keys), vectors.shape[1]), np.float32)
+                if len(filled := np.flatnonzero(np.array(self._states) >= _UNSAVED)):
+                    grown[: filled[-1] + 1] = self._matrix[: filled[-1] + 1]
+                self._matrix = grown
+            for key, vector in zip(keys, vectors, strict=True):
+                if (row := self._rows.get(key)) and self._states[row] < state:
+                    self._matrix[row], self._states[row] = vector, state
 
     def load(self) -> None:
+        """Read the saved vectors, once. It takes seconds."""
         if self.loaded:
             return
         with self._disk_lock:
-            if not self.loaded and self.on_disk:
-                try:
-                    self._read()
-                except BaseException as error:  # A Rust panic arrives as a BaseException.
-                    self._discard(error)
-                malloc.trim()
+            try:
+                for offset in () if self.loaded else count(0, BATCH_ROWS):
+                    keys, vectors = self._lance.call("read", self._path, self._identity, offset)
+                    for key in keys:
+                        self.expect(key)
+                    self.fill(keys, vectors, _SAVED)
+                    if len(keys) < BATCH_ROWS:
+                        break
+            except OSError as error:
+                self._discard(error)
             self.loaded = True
+        malloc.trim()
 
     def flush(self) -> None:
         """Save what was added. If the disk fails, the next flush tries again."""
-        with self._disk_lock:
-            if not self._unsaved:
-                return
-            self.load()
-            try:
-                self._write()
-            except BaseException as error:
+        self.load()
+        try:
+            # A deleted store must not come back as a folder of vectors.
+            while self.unsaved and self._path.parent.parent.is_dir():
+                self._lance.call("start")  # Outside the lock, so that `retain` never waits for the import.
+                with self._disk_lock:
+                    self._write_batch()
+        except OSError as error:
+            with self._disk_lock:
                 self._discard(error)
-            malloc.trim()
+        malloc.trim()
 
-    def retain(self, keys: set[str]) -> None:
-        """Drop every other vector, from the disk too."""
+    def retain(self, selection: Selection) -> None:
+        """Erase every other vector. The files go at once, and the next flush writes the rest again."""
+        self.load()
         with self._disk_lock:
-            self.load()
             with self._lock:
-                kept = [key for key in self._rows if key in keys]
-                if len(kept) == len(self._rows):
-                    return
-                saved_one_goes = any(key not in keys and key not in self._unsaved for key in self._rows)
-                self._buffer = self._buffer[[self._rows[key] for key in kept]]
-                self._rows = {key: row for row, key in enumerate(kept)}
-                self._unsaved = {key: None for key in self._unsaved if key in keys}
-                self.generation += 1
-            if saved_one_goes:
-                # A delete would only mark rows, and leave their bytes in the data files.
-                self._remove()
-                self.flush()
+                states = np.array(self._states)
+                states[np.array(selection._rows)] = _UNUSED
+                for row in np.flatnonzero(states).tolist():
+                    del self._rows[self._keys[row]]
+                    self._keys[row], self._states[row] = "", _UNUSED
+            if _SAVED in states:
+                # LanceDB's delete would only mark the rows, and leave their bytes in the data files.
+                self._remove_files()
 
-    def _append(self, keys: Sequence[str], vectors: NDArray[np.float32]) -> list[str]:
-        fresh = {key: at for at, key in enumerate(keys) if key not in self._rows}
-        if not fresh:
-            return []
-        start, end = len(self._rows), len(self._rows) + len(fresh)
-        if end > len(self._buffer):
-            grown = np.empty((max(2 * end, 256), vectors.shape[1]), np.float32)
-            if start:
-                grown[:start] = self._buffer[:start]
-            self._buffer = grown
-        self._buffer[start:end] = vectors[list(fresh.values())]
-        self._rows.update(zip(fresh, range(start, end), strict=True))
-        return list(fresh)
-
-    def _connect(self) -> Any:
-        os.environ.setdefault("LANCEDB_LOG", "error")
-        import lancedb
-
-        # Searches use the matrix, so LanceDB's own caches would only hold memory.
-        session = lancedb.Session(index_cache_size_bytes=1 << 20, metadata_cache_size_bytes=1 << 20)
-        return lancedb.connect(self._folder, session=session)
-
-    def _read(self) -> None:
-        table = self._connect().open_table(self._name)
-        if (table.schema.metadata or {}).get(b"identity") != self._identity:
-            self._remove()
-            return
-        for batch in table.search().limit(None).to_batches(_BATCH_ROWS):
-            keys = batch["key"].to_pylist()
-            if not keys:
-                continue
-            vectors = batch["vector"].flatten().to_numpy().reshape(len(keys), -1)
-            if not np.all(np.abs(vectors) <= 1e3):
-                raise ValueError("a vector holds garbage")
-            with self._lock:
-                self._append(keys, vectors)
-                for key in keys:
-                    self._unsaved.pop(key, None)
-        self._table = table
-
-    def _write(self) -> None:
-        if not self._folder.parent.is_dir():
-            return  # The store was deleted, and must not come back as a folder of vectors.
-        import pyarrow as pa
-
+    def _row(self, key: str) -> int:
+        if row := self._rows.get(key):
+            return row
         with self._lock:
-            keys = list(self._unsaved)
-            vectors = self._buffer[[self._rows[key] for key in keys]]
-        if not keys:
-            return
-        column = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
-        data = pa.table({"key": keys, "vector": column}, metadata={b"identity": self._identity})
-        if self._table is None:
-            self._table = self._connect().create_table(self._name, data, schema=data.schema, mode="overwrite")
-        else:
-            self._table.add(data)
-            if len(os.listdir(self._path / "_versions")) > _MOST_VERSIONS:
-                # One process owns the table, so nobody can be reading an older version.
-                self._table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
+            if key and key not in self._rows:
+                self._keys.append(key)
+                self._states.append(_AWAITED)
+                self._rows[key] = len(self._keys) - 1
+            return self._rows.get(key, 0)
+
+    def _write_batch(self) -> None:
         with self._lock:
-            for key in keys:
-                del self._unsaved[key]
+            rows = np.flatnonzero(np.array(self._states) == _UNSAVED)[:BATCH_ROWS].tolist()
+            keys, vectors = [self._keys[row] for row in rows], self._matrix[rows]
+        if rows and self._path.parent.parent.is_dir():
+            self._lance.call("write", self._path, self._identity, keys, vectors)
+            for row in rows:
+                self._states[row] = _SAVED
 
-    def _discard(self, error: BaseException) -> None:
-        if isinstance(error, KeyboardInterrupt | SystemExit):
-            raise error
-        _log.warning("The vector table %s will be written anew: %s", self._name, error)
-        self._remove()
+    def _discard(self, error: OSError) -> None:
+        _log.warning("The vector table %s will be written anew: %s", self._path.stem, error)
+        self._remove_files()
 
-    def _remove(self) -> None:
-        self._table = None
+    def _remove_files(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)
         with self._lock:
-            self._unsaved = dict.fromkeys(self._rows)
+            self._states = self._states.replace(bytes([_SAVED]), bytes([_UNSAVED]))
+
+
+class Selection:
+    """A list of a table's keys to search. Results follow the list's order, with NaN for a missing vector."""
+
+    def __init__(self, table: VectorTable, keys: Iterable[str] = ()) -> None:
+        self.table = table
+        self._rows = array("q", map(table._row, keys))
+        self._centred: tuple[NDArray[np.bool_], Floats, Floats] | None = None
+
+    def append(self, key: str) -> None:
+        """An empty key only takes up a position."""
+        self._rows.append(self.table._row(key))
+
+    def clear(self, position: int) -> None:
+        self._rows[position] = 0
+
+    def cosines(self, query: Floats) -> Floats:
+        known, rows, matrix = self._known()
+        found = np.full(len(known), np.nan, np.float32)
+        if len(rows):
+            # einsum wakes no BLAS threads.
+            found[known] = np.einsum("ij,j->i", matrix[: rows.max() + 1], query)[rows]
+        return found
+
+    def centred_cosines(self, query: Floats) -> Floats:
+        """The same after subtracting the vectors' mean, which tells none of them from another."""
+        known, rows, matrix = self._known()
+        found = np.full(len(known), np.nan, np.float32)
+        if len(rows):
+            if self._centred is None or not np.array_equal(self._centred[0], known):
+                offsets = matrix[rows]
+                centre = offsets.sum(axis=0) / (len(offsets) + 4)  # The mean of a few says little.
+                offsets -= centre
+                self._centred = known, centre, offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+            _, centre, offsets = self._centred
+            found[known] = np.einsum("ij,j->i", offsets, query - centre)
+        return found
+
+    def _known(self) -> tuple[NDArray[np.bool_], NDArray[np.int64], Floats]:
+        """Which keys have a vector, the rows of those, and the matrix."""
+        rows = np.array(self._rows)
+        with self.table._lock:
+            known = np.array(self.table._states)[rows] >= _UNSAVED
+            return known, rows[known], self.table._matrix

@@ -5,13 +5,14 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.benchmarks import changes, lookup, person, recall, search, speed
+from tests.benchmarks import changes, lookup, person, projects, recall, search, speed
 
 PARTS = {
     "recall": recall.run,
     "speed": speed.run,
     "lookup": lookup.run,
     "memory": speed.memory,
+    "projects": projects.run,
     "search": search.quality,
     "scan": search.scans,
     "person": person.run,

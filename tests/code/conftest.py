@@ -2,13 +2,14 @@
 
 import subprocess
 import time
-from contextlib import closing
+from contextlib import contextmanager
 
 import pytest
 
 from labbook.base.urgency import Urgency
 from labbook.code.library import CodeLibrary
 from labbook.vectors.embedder import Embedder
+from labbook.vectors.queue import EmbeddingQueue
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +52,16 @@ def index(library, root):
     return library.tree(root)
 
 
+@contextmanager
 def opened(store, embedder):
-    return closing(CodeLibrary(store, embedder, Urgency()))
+    queue = EmbeddingQueue(store, embedder, Urgency())
+    library = CodeLibrary(store, queue)
+    library.queue = queue
+    try:
+        yield library
+    finally:
+        queue.close()
+        library.close()
 
 
 def git(folder, *arguments):
@@ -73,8 +82,10 @@ def paths(found):
     return list(dict.fromkeys(hit.path for hit in found.hits))
 
 
-def drain(library):
+def drain(library, save=True):
     deadline = time.monotonic() + 60
-    while library.pending():
+    while library.queue.pending():
         assert time.monotonic() < deadline, "embeddings are still pending"
         time.sleep(0.02)
+    if save:
+        library.queue.save()

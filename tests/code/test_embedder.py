@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import weakref
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +12,7 @@ import pytest
 
 from labbook.vectors import gpu
 from labbook.vectors.embedder import Embedder
+from tests.driver import eventually
 
 INSTALL = [sys.executable, "-c", "from labbook.cli.install import install; install()"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")
@@ -120,3 +122,13 @@ def test_a_broken_gpu_build_is_tried_first_and_the_cpu_takes_over(install, tmp_p
     assert f"runs on {gpu.CPU}" in output
     assert "the GPU build does not load (libcudart is missing)" in output
     assert not list(tmp_path.glob("labbook/gpu/*/numpy"))
+
+
+def test_an_idle_model_is_released_and_answers_again_at_once(embedder, monkeypatch):
+    monkeypatch.setattr("labbook.vectors.embedder._IDLE_SECONDS", 0.2)
+    model = Embedder()
+    assert model.settle(60)
+    weights = weakref.ref(model._model)
+    eventually(lambda: weights() is None)
+    assert model.ready()
+    assert np.array_equal(model.embed(["pool size"]), embedder.embed(["pool size"]))

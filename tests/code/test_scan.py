@@ -159,7 +159,7 @@ def test_a_rename_a_restart_and_another_work_tree_parse_nothing(store, embedder,
         assert set(library.tree(root).files()) == {"a.py"}
         assert counts(library.tree(root).scan()) == (1, 0, 1, 2)
         assert counts(library.tree(tmp_path / "second").scan()) == (1, 0, 0, 2)
-        drain(library)
+        drain(library, save=False)
     assert embedded == ["moved: alpha, beta"]
 
 
@@ -167,9 +167,9 @@ def test_unfinished_embedding_resumes_after_a_restart(store, embedder, no_model,
     write(root, {"a.py": function("alpha") + function("beta")})
     with opened(store, no_model) as library:
         library.tree(root).scan()
-        assert library.pending() == 3
+        assert library.queue.pending() == 3
     with opened(store, embedder) as library:
-        assert library.pending() > 0
+        assert library.queue.pending() > 0
         drain(library)
     assert (store / "lance/code_chunks.lance").is_dir()
 

@@ -59,7 +59,7 @@ def test_the_first_hit_is_the_right_lines(project, query, heading):
 
 def test_meaning_finds_what_shares_no_word(project, library):
     project.scan()
-    drain(library)
+    drain(library, save=False)
     found = project.search("wait before retrying")
     assert (found.hits[0].symbol, found.keyword_only) == ("backoff", False)
 
