@@ -33,23 +33,19 @@ _SCAN_PATIENCE = 2.0  # A search does not wait for a scan that has run for longe
 _QUICK = 0.03  # Seconds for which a search refreshes the index before it lets other calls go first.
 
 
-def _silent(done: int, total: int) -> None:
-    """The default, for a caller that shows no progress."""
-
-
 class CodeIndex:
     def __init__(self, tree: Tree, catalog: Catalog, embeddings: CodeEmbeddings) -> None:
-        self._tree, self._catalog, self._embeddings = tree, catalog, embeddings
+        self.tree, self._catalog, self._embeddings = tree, catalog, embeddings
         self._queue, self._embedder = embeddings.queue, embeddings.queue.embedder
 
     @property
     def revision(self) -> int:
         """Changes whenever `files` does."""
-        return self._tree.snapshot().revision
+        return self.tree.snapshot().revision
 
     def files(self) -> Mapping[str, FileInfo]:
         """The files as of the last scan or search. Never waits for a scan."""
-        return self._tree.snapshot().by_path
+        return self.tree.snapshot().by_path
 
     def scan(
         self,
@@ -57,7 +53,7 @@ class CodeIndex:
         force: bool = False,
         paths: Sequence[str] | None = None,
         max_file_size_kb: int = 100,
-        progress: Progress = _silent,
+        progress: Progress = lambda done, total: None,
     ) -> ScanReport:
         if max_file_size_kb < 1:
             raise InputError(f"max_file_size_kb is {max_file_size_kb}. Give 1 or more; the default is 100.")
@@ -65,9 +61,9 @@ class CodeIndex:
         limit = min(max_file_size_kb, 1 << 20) * 1024
         pause = Pauses(self._queue.urgency, self._queue.stop)
         self._embedder.start()
-        with self._tree.lock:
+        with self.tree.lock:
             changes = _retrying(
-                lambda: self._tree.refresh(pause, progress, scope=scope, limit=limit, force=force)
+                lambda: self.tree.refresh(pause, progress, scope=scope, limit=limit, force=force)
             )
             notes = self._size_note(limit)
         if changes.indexed and self._embeddings.table.loaded:
@@ -75,9 +71,9 @@ class CodeIndex:
         notes += [
             f"Nothing was indexed in {place}: it is ignored, empty, not text, or may hold secrets."
             for place in scope[:10]
-            if place and not any(within(path, [place]) for path in (*self.files(), *self._tree.too_large))
+            if place and not any(within(path, [place]) for path in (*self.files(), *self.tree.too_large))
         ]
-        snapshot = self._tree.snapshot()
+        snapshot = self.tree.snapshot()
         return ScanReport(
             files_indexed=changes.indexed,
             files_skipped=changes.skipped,
@@ -96,7 +92,7 @@ class CodeIndex:
         language: str | None = None,
         path_prefix: str | None = None,
         limit: int = 10,
-        progress: Progress = _silent,
+        progress: Progress = lambda done, total: None,
     ) -> Found:
         if not query.strip():
             raise InputError("The query is empty. Give a symbol, or say what the code does.")
@@ -115,10 +111,10 @@ class CodeIndex:
         pause = Pauses(self._queue.urgency, self._queue.stop, _QUICK)
         changes = self._freshen(pause, progress)
         notes = [] if changes else ["A scan is under way, so some files are not searched yet."]
-        notes += self._size_note(self._tree.limit)
+        notes += self._size_note(self.tree.limit)
         semantic = self._embeddings.catch_up(bool(changes and changes.indexed), pause)
         with self._queue.urgency.urgent():
-            snapshot = self._tree.snapshot()
+            snapshot = self.tree.snapshot()
             allowed = _allowed(snapshot, language, prefix)
             if not len(snapshot.file_of) or not allowed.any():
                 return Found((), notes=(*notes, _nothing_to_search(snapshot, language, prefix)))
@@ -127,21 +123,23 @@ class CodeIndex:
                 text = " ".join(words(query.text)) or query.text
                 cosines = snapshot.cosines(self._embeddings.table, self._embedder.embed([text])[0])
             else:
-                notes.insert(0, self._keyword_note())
+                status = self._embedder.status()
+                reason = f" ({status.detail})" if status.detail else ""
+                notes.insert(0, f"Matched by keyword only: the embedding model is {status.state}{reason}.")
             hits = self._hits(snapshot, rank(snapshot, query, cosines, allowed, limit + _SPARE_HITS), limit)
             if hits:
                 notes += _doubts(snapshot, query, hits)
-        return Found(hits, keyword_only=not semantic, notes=tuple(notes))
+        return Found(hits, tuple(notes))
 
     def _freshen(self, pause: Pauses, progress: Progress) -> Changes | None:
         """Bring the index up to date; None if a long scan is already doing so."""
-        while not self._tree.lock.acquire(timeout=0.02):
-            if time.monotonic() - self._tree.started > _SCAN_PATIENCE and self._tree.held.files:
+        while not self.tree.lock.acquire(timeout=0.02):
+            if time.monotonic() - self.tree.started > _SCAN_PATIENCE and self.tree.held.files:
                 return None
         try:
-            return self._tree.refresh(pause, progress)
+            return self.tree.refresh(pause, progress)
         finally:
-            self._tree.lock.release()
+            self.tree.lock.release()
 
     def _hits(self, snapshot: Snapshot, ranked: list[Ranked], limit: int) -> tuple[Hit, ...]:
         hits: list[Hit] = []
@@ -157,13 +155,8 @@ class CodeIndex:
                 hits.append(Hit(file.path, first, last, symbol, file.language, hit.score, text, focus))
         return tuple(hits[:limit])
 
-    def _keyword_note(self) -> str:
-        status = self._embedder.status()
-        reason = f" ({status.detail})" if status.detail else ""
-        return f"Matched by keyword only: the embedding model is {status.state}{reason}."
-
     def _size_note(self, limit: int) -> list[str]:
-        sources = [path for path in self._tree.too_large if language_of(path) not in NOT_CODE]
+        sources = [path for path in self.tree.too_large if language_of(path) not in NOT_CODE]
         if not sources:
             return []
         more = f" and {len(sources) - 3} more" if len(sources) > 3 else ""
@@ -174,7 +167,7 @@ class CodeIndex:
 
     def _scannable(self, path: str) -> str:
         place = self._relative(path, "The path")
-        if os.path.lexists(self._tree.root / place) or any(within(p, [place]) for p in self.files()):
+        if os.path.lexists(self.tree.root / place) or any(within(p, [place]) for p in self.files()):
             return place
         raise InputError(
             f"The path {path!r} does not exist. Give files or folders relative to the project's root, "
@@ -182,7 +175,7 @@ class CodeIndex:
         )
 
     def _relative(self, path: str, what: str) -> str:
-        root, given = self._tree.root, path.strip().replace("\\", "/")
+        root, given = self.tree.root, path.strip().replace("\\", "/")
         if not given:
             return ""
         try:

@@ -26,7 +26,7 @@ class CodeLibrary:
 
     def __init__(self, store: Path, queue: EmbeddingQueue) -> None:
         self._lock = threading.Lock()
-        self._trees: dict[Path, tuple[Tree, CodeIndex]] = {}
+        self._indexes: dict[Path, CodeIndex] = {}
         self._tidy_at = 0.0
         self._catalog = Catalog(store / "code")
         self._embeddings = CodeEmbeddings(queue, self._catalog, self._is_scanning)
@@ -35,7 +35,11 @@ class CodeLibrary:
             queue.prepare(self._resume)
 
     def tree(self, root: Path) -> CodeIndex:
-        return (self._trees.get(root) or self._open(root.resolve()))[1]
+        with self._lock:
+            if root not in self._indexes and (root := root.resolve()) not in self._indexes:
+                tree = Tree(root, self._catalog, self._changed)
+                self._indexes[root] = CodeIndex(tree, self._catalog, self._embeddings)
+            return self._indexes[root]
 
     def close(self) -> None:
         """Close the queue first, which ends any scan."""
@@ -43,16 +47,9 @@ class CodeLibrary:
             tree.close()
         self._catalog.close()
 
-    def _open(self, root: Path) -> tuple[Tree, CodeIndex]:
-        with self._lock:
-            if root not in self._trees:
-                tree = Tree(root, self._catalog, self._changed)
-                self._trees[root] = (tree, CodeIndex(tree, self._catalog, self._embeddings))
-            return self._trees[root]
-
     def _open_trees(self) -> list[Tree]:
         with self._lock:
-            return [tree for tree, _ in self._trees.values()]
+            return [index.tree for index in self._indexes.values()]
 
     def _is_scanning(self) -> bool:
         """Embedding waits for a long scan, which it would slow down."""
@@ -73,7 +70,7 @@ class CodeLibrary:
 
     def _all_files(self) -> list[FileInfo]:
         roots = [root for root in self._saved_roots().values() if root.is_dir()]
-        return [file for root in roots for file in self._open(root)[0].snapshot().files]
+        return [file for root in roots for file in self.tree(root).files().values()]
 
     def _tidy(self) -> None:
         """Drop what no work tree has any more. Skipped during a scan, whose new contents would look unused."""

@@ -32,5 +32,4 @@ class Hit:
 @dataclass(frozen=True)
 class Found:
     hits: tuple[Hit, ...]
-    keyword_only: bool = False
     notes: tuple[str, ...] = ()

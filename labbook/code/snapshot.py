@@ -9,6 +9,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import NDArray
 
+from labbook.base.test_files import is_test_file
 from labbook.code import terms
 from labbook.code.content import Chunk, FileInfo, exact, without_extension
 from labbook.code.terms import Field, Postings
@@ -16,10 +17,6 @@ from labbook.syntax.languages import NOT_CODE
 from labbook.vectors.lance import Floats
 from labbook.vectors.table import Selection, VectorTable
 
-_TEST = re.compile(
-    r"(?i:(?:^|/)(?:tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e)/"
-    r"|(?:^|/)(?:test_[^/]*|conftest|tests)\.\w+$|[._-](?:tests?|spec)\.\w+$)|[a-z](?:Tests?|Spec)\.\w+$"
-)
 _ASIDE = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|demos?|bench(?:es|marks?)?|vendor(?:ed)?|third_?party|deprecated)/"
     r"|\.d\.ts$|\.pyi$|\.pb\.\w+$|_pb2\.py$|[._]generated\.\w+$"
@@ -93,7 +90,7 @@ class Snapshot:
 
 
 def _role(file: FileInfo) -> int:
-    if _TEST.search(file.path):
+    if is_test_file(file.path):
         return TEST
     if _ASIDE.search(file.path):
         return ASIDE

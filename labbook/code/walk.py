@@ -82,11 +82,8 @@ class Walker:
     def is_quiet(self) -> bool:
         """Whether nothing has changed since the last walk."""
         if time.monotonic() < self._trusted_until and self._watch.take_changes():
-            self.distrust()
+            self._trusted_until = 0.0
         return time.monotonic() < self._trusted_until and self._outer[0] == self._outer_stamps()
-
-    def distrust(self) -> None:
-        self._trusted_until = 0.0
 
     def walk(self, pause: Callable[[], None], *, ask_git: bool = False) -> dict[str, Stamp]:
         started, cost = time.monotonic(), time.thread_time()
@@ -135,14 +132,8 @@ class Walker:
             rules = old.rules
         else:
             rules = (*inherited, *read_rules(place + ".gitignore", len(folder))) if rules_stamp else inherited
-        listing = _Listing(
-            settled(stamp or (0, 0, 0, 0), now),
-            rules_stamp and settled(rules_stamp, now),
-            inherited,
-            rules,
-            [],
-            [],
-        )
+        stamp, rules_stamp = settled(stamp or (0, 0, 0, 0), now), rules_stamp and settled(rules_stamp, now)
+        listing = _Listing(stamp, rules_stamp, inherited, rules, [], [])
         try:
             with os.scandir(place) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)

@@ -61,7 +61,8 @@ def test_meaning_finds_what_shares_no_word(project, library):
     project.scan()
     drain(library, save=False)
     found = project.search("wait before retrying")
-    assert (found.hits[0].symbol, found.keyword_only) == ("backoff", False)
+    assert found.hits[0].symbol == "backoff"
+    assert "keyword only" not in render("wait before retrying", found, {})
 
 
 def test_a_guess_is_called_one(project):
