@@ -210,7 +210,7 @@ def reach(project: Project) -> Connection:
     owner, owned_since = None, 0.0
     while (waited := time.monotonic() - started) < PATIENCE:
         if connection := connect(store):
-            # What was just started is what is installed, even if that is older than this door.
+            # A service that this door has just started is the installed version, so it is never replaced.
             if said == "ready" or not is_outdated(connection):
                 return connection
             connection.close()

@@ -6,7 +6,8 @@ import pytest
 
 from labbook.importers.git.messages import read_claim
 from labbook.importers.git.reverts import find_reverts
-from tests.driver import commit, git, labbook, new_repository, write
+from tests.driver import commit, eventually, git, labbook, new_repository, write
+from tests.durability.rig import Labs
 
 HASH = "0123456789abcdef0123456789abcdef01234567"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -149,3 +150,13 @@ def test_merges_squashes_and_re_lands(tmp_path):
 def test_a_folder_without_history_is_no_error(tmp_path, direct):
     (tmp_path / "plain").mkdir()
     assert "no git history" in direct(tmp_path / "plain").import_git()["message"]
+
+
+def test_an_import_goes_on_behind_its_caller_and_after_a_restart(repo, direct):
+    revert(repo, land(repo, "Raise the pool size", {"src/db.py": "POOL = 50\n"}))
+    labs = Labs()
+    assert labs(repo).start_git_import(seconds=0) is None, "only a service runs the background jobs"
+    labs.close()
+    lab = direct(repo)
+    eventually(lambda: "Raise the pool size" in lab.check("src/db.py"))
+    assert lab.start_git_import(seconds=60)["known"] == 1

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 from tests.driver import labbook
@@ -45,3 +46,10 @@ def test_the_wheel_works_outside_the_checkout(tmp_path, repo, start_agent):
     # A service that fell back on the checkout's copy would not notice this.
     (shipped / "graph.cypher").write_text("CREATE NONSENSE;", encoding="utf-8")
     assert labbook(repo, "rebuild", env=env, check=False).returncode != 0
+
+
+def test_no_package_is_more_than_a_fifth_of_the_code():
+    lines = Counter()
+    for file in (ROOT / "labbook").rglob("*.py"):
+        lines[file.relative_to(ROOT / "labbook").parts[0]] += file.read_bytes().count(b"\n")
+    assert {name: size for name, size in lines.items() if size > lines.total() / 5} == {}

@@ -94,7 +94,7 @@ class Capture:
     def save(self) -> None:
         trees = {root: tracker.saved() for root, tracker in self._trackers.items() if os.path.isdir(root)}
         state = {"trees": self._saved_trees | trees, "conversations": self.conversations.saved()}
-        with suppress(OSError):  # Nothing here was promised to anybody.
+        with suppress(OSError):  # This state is not a record, so losing it breaks no promise.
             self._file.parent.mkdir(mode=0o700, exist_ok=True)
             replace_file(self._file, json.dumps(state).encode(), mode=0o600)
 

@@ -31,7 +31,7 @@ Say only what the record shows."""
 
 
 class ModelFailed(Exception):
-    """Its message is ours alone: a server's words could echo a key."""
+    """The message never quotes the server, whose answer could hold a key."""
 
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)

@@ -82,7 +82,9 @@ class Episodes:
             try:
                 self._add(actions)
             except OSError:
-                self._loaded = None  # The log knows how far it got.
+                self._loaded = (
+                    None  # The open episodes are read from the log again, which has what was stored.
+                )
                 raise
         self.close(writer)
 
@@ -148,7 +150,7 @@ class Episodes:
         return number in self._store.memory.by_id or number in self._store.memory.forgotten
 
     def captured_spans(self) -> dict[str, list[tuple[float, float]]]:
-        """When the hooks followed each conversation. It outlives `forget`, or an import would undo that."""
+        """When the hooks followed each conversation. The times outlive `forget`, so that no import undoes it."""
         spans = [span for actions in self._open.values() for span in _spans(actions)]
         for line in (read_plain(self._spans, 1 << 28) or b"").splitlines():
             with suppress(ValueError, TypeError):

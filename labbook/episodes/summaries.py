@@ -123,7 +123,7 @@ class Summaries:
                 return None
             episodes = (writer.memory.episodes[number] for number in self._waiting())
             episode = max(episodes, key=lambda each: each.ended_at)
-            # Counted first, so that no crash makes a call free.
+            # The call is counted before it is made, so that a crash cannot get round the daily cap.
             queue = self._queue
             queue.calls, queue.day = self._calls_today() + 1, moment(time.time())[:10]
             queue.tries[episode.id] += 1

@@ -49,7 +49,7 @@ class Batch:
         at = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         stamp = {"id": number, "origin": origin, "at": at, "tick": max(tick, 1), "clone": _NO_CLONE}
         record = writer.store.draft(kind, writer.tree, **stamp, branch="", **values)
-        # A teammate's equal record becomes ours too; one with other paths shortened would show twice.
+        # A teammate's import of this record may differ in its shortened paths, and ours would then be a double.
         if held and all(each.key != record.key for each in held):
             self.known += 1
             return False

@@ -70,12 +70,12 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
 
     # Failures take the room first: those of the sessions shown, then the latest of all others.
     held_back = min(room // 5, 1000) if len(sessions) > len(shown) else 0
-    room = _deal(shown, memory, per_session, room - held_back, failures=True) + held_back
+    room = _share_room(shown, memory, per_session, room - held_back, failures=True) + held_back
     elsewhere = _failures_outside(shown, memory, sessions)
     earlier = fitting(
         (trial_line(each, memory, most=160) for each in islice(elsewhere, _EARLIER_FAILURES)), room
     )
-    room = _deal(shown, memory, per_session, room - size(earlier), failures=False)
+    room = _share_room(shown, memory, per_session, room - size(earlier), failures=False)
     more = (decision_line(each, memory, 220) for each in decisions[len(decision_lines) :])
     decision_lines += (extra := fitting(more, room))
     fact_lines += fitting((fact_line(fact, memory) for fact in facts[len(fact_lines) :]), room - size(extra))
@@ -122,8 +122,8 @@ def session_briefing(memory: Memory, session: SessionState) -> str:
     decided = [each for each in memory.decisions if each.session_id == session.id and memory.standing(each)]
     decisions = fitting((decision_line(each, memory) for each in decided), SESSION_BUDGET // 5)
     room = SESSION_BUDGET - _CLOSING_ROOM - size(shown.heading + decisions)
-    room = _deal([shown], memory, len(session.trials), room, failures=True)
-    _deal([shown], memory, len(session.trials), room, failures=False)
+    room = _share_room([shown], memory, len(session.trials), room, failures=True)
+    _share_room([shown], memory, len(session.trials), room, failures=False)
     lines = ["# labbook briefing", FRAME, *_session_lines(shown, "check_before_change searches all")]
     if decided:
         lines += [
@@ -153,11 +153,13 @@ def _heading(session: SessionState, most: int = 200) -> list[str]:
     ]
 
 
-def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, *, failures: bool) -> int:
+def _share_room(
+    shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, *, failures: bool
+) -> int:
     """Give each session one more line in turn, newest first, so that a long one cannot crowd out the rest."""
-    hands = list(shown)
-    while hands:
-        for each in list(hands):
+    wanting = list(shown)
+    while wanting:
+        for each in list(wanting):
             trials, lines = (
                 (each.session.failures, each.failures) if failures else (each.session.others, each.others)
             )
@@ -167,7 +169,7 @@ def _deal(shown: Sequence[_Shown], memory: Memory, per_session: int, room: int, 
                 lines.append(line)
                 room -= size([line])
             else:
-                hands.remove(each)
+                wanting.remove(each)
     return room
 
 

@@ -1,4 +1,4 @@
-"""Any record as a card: what a person needs to see of it in a list."""
+"""What a person needs to see of any record. The page shows each view as a card."""
 
 from __future__ import annotations
 
@@ -145,7 +145,7 @@ def session_view(session: SessionState, memory: Memory, *, whole: bool = False) 
 
 
 def is_correctable(record: Record, memory: Memory) -> bool:
-    """Not what is out of date, such as the suggestion behind a decision: no answer would change."""
+    """A record that is out of date cannot be corrected, since no answer shows it any more."""
     return record.kind in CORRECTABLE and is_current(record, memory)
 
 
@@ -158,7 +158,7 @@ def caveat(record: Record, memory: Memory) -> str:
 
 
 def is_shareable(record: Record, memory: Memory) -> bool:
-    """An episode quotes prompts and a private fact describes this machine, so neither ever is."""
+    """Episodes and private facts are never shared: they quote prompts, or describe this machine."""
     if isinstance(record, Note):
         return (
             record.private

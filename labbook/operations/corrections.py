@@ -77,7 +77,7 @@ def share_record(context: Context, record_id: Id) -> Changed:
 
 
 def _as_read(context: Context, record_id: int) -> Record:
-    """A form may have been open for long, and what took the record's place may be public, or unread."""
+    """Refuse a record that was replaced while its form was open: the new one may be public, or say more."""
     record = context.find(Record, record_id, "The id")[0]
     if record.id != record_id:
         raise context.refusal(f"#{record.id} has taken the place of #{record_id}. Read that one first.")

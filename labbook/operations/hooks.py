@@ -117,7 +117,7 @@ def hook_edit(
     edit = proposed_edit(path, tool_input) if tool_input else ProposedEdit(path, content, replacements)
     after = edit.applied_to(before) if settings.guard != "off" else None
     repeated = [] if after is None else app.guard.repeated_by(tree, path, before, after)
-    # The edit, not the trial, is what was stopped: failing with it again must not stop it again.
+    # A stop is remembered by its hunks, so that a new trial of the same edit does not stop it again.
     marks = {
         each: [f"guard {hunk}" for hunks in each.fingerprint.values() for hunk in hunks] for each in repeated
     }
@@ -172,7 +172,7 @@ def _look(context: Context, *, blame: bool) -> None:
 def _say(
     context: Context, conversation: str, deadline: float, kind: str, items: list[str], text: str
 ) -> Said:
-    # A hook that has left delivers nothing, so the agent has still to be told.
+    # Past its deadline the hook has exited, so the text is not marked as told.
     if time.time() >= deadline:
         return Said()
     capture = context.app.capture

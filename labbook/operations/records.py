@@ -27,7 +27,7 @@ from labbook.store.publish import lives
 from labbook.store.shared import RECORDS
 from labbook.store.writer import REDACTED
 
-# Every later write has to count on from this, within the format's limit of 2**53.
+# Later ticks must be higher than an imported one, and the format's limit is 2**53.
 _LAST_TICK = 2**52 + 2**51
 
 
@@ -96,7 +96,7 @@ def _suggested_as(target: Record, memory: Memory) -> list[Note]:
 
 
 def _name_other_copies(context: Context, doomed: list[Record], errors: set[str]) -> None:
-    """These are records of their own, which only the user can give up."""
+    """Name other records that may hold the same words. Only the user can decide to forget those."""
     memory = context.memory
     sources = {each.source_id for each in doomed if isinstance(each, Note)} & memory.episodes.keys()
     for number in sorted(sources):

@@ -60,7 +60,7 @@ def show(context: Context, record_id: Id) -> list[Shown]:
 
 @operation(read_only=True)
 def underway(context: Context, session_id: Id = 0) -> Underway:
-    """Each command is a new caller, so the terminal carries on where this clone left off."""
+    """The session and the changed files that a command should take, since the terminal remembers none."""
     memory, tree = context.memory, context.tree
     own = [session for session in memory.sessions() if session.record and session.record.key in memory.own]
     here = [

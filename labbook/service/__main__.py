@@ -11,10 +11,10 @@ from contextlib import suppress
 
 
 def main() -> None:
-    # An orphan is not ended with the editor that happened to start it, and leaves it no zombie.
+    # Forking detaches the service, so that it outlives the editor that started it, and leaves no zombie.
     if hasattr(os, "fork") and os.fork():
         os._exit(0)
-    # Background work holds the interpreter lock for this long whenever a call needs it back.
+    # A call waits this long at most for background work to give up the interpreter's lock.
     sys.setswitchinterval(0.0005)
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ[name] = "1"

@@ -39,7 +39,7 @@ class Ownership:
             address["socket"] = str(self._socket_path)
             _remove_last_socket(store, self._socket_path.parent)
         self._announce({**address, "token": self.token})
-        # Bound only now, so that the next service finds every socket that a kill leaves behind.
+        # The socket is bound after its address is written, so that the next service can remove it after a kill.
         if self._socket_path:
             self.listener.bind(str(self._socket_path))
             self._socket_path.chmod(0o600)
@@ -80,7 +80,7 @@ class Ownership:
         logging.basicConfig(handlers=[handler], level=logging.WARNING)
 
     def stop_listening(self) -> None:
-        """The lock goes only with the process."""
+        """The lock is kept until the process ends."""
         whole = self.holds()
         if self._socket_path:
             self._socket_path.unlink(missing_ok=True)

@@ -55,7 +55,7 @@ class Server:
         while not self._leaving.wait(_WATCH_SECONDS):
             settings = load_settings(Path(self._project.root))
             idle = not self._clients and time.monotonic() - self._last_seen > 60 * settings.idle_minutes
-            # An open editor would keep the old model in use for good; its next call starts the new one.
+            # Leave when the model setting changes, since an open editor would keep this service alive for good.
             if idle or settings.model != model or self._app is None or not self._ownership.holds():
                 break
         self._leave()

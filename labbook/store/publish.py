@@ -140,7 +140,7 @@ def _to_add(
 
 
 def lives(record: Record, memory: Memory) -> bool:
-    """A tombstone cannot be forgotten, or what it hides would come back."""
+    """Whether a record is not forgotten. A tombstone always lives, or what it hides would come back."""
     gone = record.id in memory.forgotten or subject_of(record) in memory.forgotten
     return not gone or isinstance(record, Tombstone)
 

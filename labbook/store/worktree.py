@@ -124,7 +124,7 @@ class WorkTree:
         return found - {path}
 
     def drift(self, trial: Trial) -> str:
-        """Says so if most of the file that a trial was about has since been rewritten."""
+        """A remark if the trial's file is gone, or has mostly been rewritten since; else empty."""
         if not trial.file_sketch:
             return ""
         path = parse(trial.component).path

@@ -190,8 +190,8 @@ def test_an_upgrade_while_the_old_service_runs(repo, no_model, direct, start_age
     old = tmp_path / "old"
     for name in ("labbook", "schema"):
         shutil.copytree(ROOT / name, old / name)
-    source = (old / "labbook/__init__.py").read_text("utf-8")
-    write(old, {"labbook/__init__.py": source.replace(package.__version__, "0.0.1")})
+    source = (old / "labbook/version.py").read_text("utf-8")
+    write(old, {"labbook/version.py": source.replace(package.__version__, "0.0.1")})
     editor = start_agent(repo, env={"PYTHONPATH": str(old)})
     first = editor.trial("src/db.py", POOL)
     assert address(repo)["version"] == "0.0.1"
