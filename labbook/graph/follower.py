@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from labbook.graph.projection import Projection, Rows
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import Fact, Record
 from labbook.store.follower import Change
+from labbook.vectors import malloc
 
 _log = logging.getLogger(__name__)
 
@@ -21,6 +23,7 @@ _log = logging.getLogger(__name__)
 _FEW = 12
 _REBUILD_FROM, _REBUILD_SHARE = 100, 60
 _PATIENCE = 0.05
+_IDLE_SECONDS = 30.0  # An open Kuzu holds 60 MB even when it is nearly empty, and reopens in 80 ms.
 
 
 class GraphBehind(Exception):
@@ -30,13 +33,18 @@ class GraphBehind(Exception):
 class GraphFollower:
     """It has a lock of its own and never takes the store's, so a rebuild keeps no write and no hook waiting."""
 
-    def __init__(self, store: Path, memory: Memory) -> None:
+    delay = 0.2
+
+    def __init__(self, store: Path, memory: Memory, on_open: Callable[[], None] = lambda: None) -> None:
+        self._on_open = on_open
         self._database, self._projection, self._memory = Database(store / "graph"), Projection(), memory
         self._lock = threading.RLock()
         self._waiting_lock = threading.Lock()
         self._waiting: dict[Record, bool] = {}  # true for a record to add, false for one to remove
         self._facts: dict[str, Fact] = {}  # the graph has only the current value of each
         self._is_built = False
+        self._closed_with = ""  # the digest of its contents, while the database is closed for being idle
+        self._used = 0.0
         self.files: FileMap | None = None  # set it to have the graph take the files in
         self._mapped: FileMap | None = None
         self._file_rows: tuple[Rows, set[Edge]] = ({}, set())
@@ -56,16 +64,27 @@ class GraphFollower:
         if change.erased:
             self.erase()  # A deleted node's bytes would stay in the file.
 
-    @property
-    def is_behind(self) -> bool:
-        return bool(self._waiting) or not self._is_built or self.files is not self._mapped
+    def due_in(self) -> float | None:
+        """As a job, it takes changes in, and closes the database when that is idle."""
+        if self._is_behind():
+            return 0
+        return None if self._closed_with else max(0.0, self._used + _IDLE_SECONDS - time.monotonic())
 
-    def run(self, query: str, /, **parameters: Any) -> list[list[Any]]:
+    def run(self, writer: object = None) -> None:
+        with self._lock:
+            if self._is_behind():
+                self.catch_up()
+            elif self.due_in() == 0:
+                self._closed_with = self._digest()
+                self._database.close(self._closed_with)
+                malloc.trim()
+
+    def query(self, query: str, /, **parameters: Any) -> list[list[Any]]:
         """Answer a query. The caller holds the store's lock, so that the answer fits the memory."""
         if not self._lock.acquire(timeout=_PATIENCE):
             raise GraphBehind
         try:
-            self._is_built = self._is_built and self._database.intact()
+            self._open()
             if self._is_built and len(self._waiting) <= _FEW:
                 self._take_in()
                 return self._database.run(query, **parameters)
@@ -86,17 +105,28 @@ class GraphFollower:
 
     def erase(self) -> None:
         with self._lock:
-            self._is_built = False
+            self._is_built, self._closed_with = False, ""
             self._database.erase()
 
     def close(self) -> None:
         with self._lock:
-            if self._is_built and len(self._waiting) <= _REBUILD_FROM:
+            if self._is_built and 0 < len(self._waiting) <= _REBUILD_FROM:
                 self.catch_up()
             self._database.close(self._digest() if self._is_built and not self._waiting else "")
 
+    def _is_behind(self) -> bool:
+        return bool(self._waiting) or not self._is_built or self.files is not self._mapped
+
+    def _open(self) -> None:
+        self._used = time.monotonic()
+        if contents := self._closed_with:
+            self._closed_with, self._is_built = "", self._database.reopen(contents)
+            self._on_open()
+        self._is_built = self._is_built and self._database.intact()
+
     def _take_in(self) -> None:
-        if not self.is_behind:
+        self._open()
+        if not self._is_behind():
             return
         with self._waiting_lock:
             waiting, self._waiting = self._waiting, {}
@@ -118,7 +148,7 @@ class GraphFollower:
             else:
                 database.rebuild(*projection.whole())
         self._map_files(components)
-        self._is_built = True
+        self._is_built, self._used = True, time.monotonic()
 
     def _map_files(self, new_components: Collection[str]) -> None:
         if files := self.files:

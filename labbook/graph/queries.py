@@ -28,7 +28,7 @@ class Queries:
     """Each needs the store's lock, and may raise `GraphBehind`."""
 
     def __init__(self, graph: GraphFollower, memory: Memory) -> None:
-        self._run, self._memory = graph.run, memory
+        self._run, self._memory = graph.query, memory
 
     def trials_on(self, components: Collection[str]) -> list[Trial]:
         return self._on(Trial, "MODIFIES", components)

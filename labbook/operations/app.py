@@ -44,7 +44,7 @@ class App:
             gc.freeze()
         finally:
             gc.enable()
-        self.graph = GraphFollower(store.folder, store.memory)
+        self.graph = GraphFollower(store.folder, store.memory, self.wake_jobs)
         self.queries = Queries(self.graph, store.memory)
         self.guard = Guard(store.memory)
         self.capture = Capture(store)

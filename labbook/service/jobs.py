@@ -5,9 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Protocol
 
 from labbook.agents import inbox
@@ -34,19 +32,6 @@ class Job(Protocol):
         """Takes the lock only where it needs it."""
 
 
-@dataclass
-class _WhenNeeded:
-    delay: float
-    is_needed: Callable[[], bool]
-    work: Callable[[], None]
-
-    def due_in(self) -> float | None:
-        return 0 if self.is_needed() else None
-
-    def run(self, writer: Writer) -> None:
-        self.work()
-
-
 class _CatchUp:
     """Takes in staged events, ends episodes that have paused, and renews the copy of the briefing."""
 
@@ -69,8 +54,7 @@ class _CatchUp:
 
 
 def start(app: App) -> None:
-    graph = _WhenNeeded(0.2, lambda: app.graph.is_behind, app.graph.catch_up)
-    jobs: tuple[Job, ...] = (_CatchUp(app), graph, app.episodes.chores, app.reverts)
+    jobs: tuple[Job, ...] = (_CatchUp(app), app.graph, app.episodes.chores, app.reverts)
     for job in jobs:
         app.wakers.append(waker := threading.Event())
         threading.Thread(target=_keep_up, args=(app, job, waker), daemon=True).start()

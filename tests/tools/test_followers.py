@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from labbook.graph import follower
 from labbook.graph.database import ENDS, KEY
 from labbook.graph.follower import GraphFollower
 from labbook.notebook.log import render_log
@@ -108,19 +109,20 @@ def contents_of(graph):
     queries |= {
         name: f"MATCH (a)-[:{name}]->(b) RETURN a.{KEY[a]}, b.{KEY[b]}" for name, (a, b) in ENDS.items()
     }
-    return {name: sorted(graph.run(query)) for name, query in queries.items()}
+    return {name: sorted(graph.query(query)) for name, query in queries.items()}
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_graph(seed, tmp_path, caplog):
+def test_the_graph(seed, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(follower, "_IDLE_SECONDS", 0)
     chance, memory = Random(seed), Memory()
     (tmp_path / "fresh").mkdir()
     graph, fresh = GraphFollower(tmp_path, memory), GraphFollower(tmp_path / "fresh", memory)
     graph.catch_up()
     for added, removed, _ in changes(chance, random_records(chance), 25):
         graph.follow(Change(*memory.update(added, removed)))
-        if chance.random() < 0.7:
-            graph.catch_up()
+        for _ in range(chance.choice((0, 1, 1, 2))):
+            graph.run()  # The second run closes the idle database.
     fresh.follow(Change(memory.timeline, ()))
     assert contents_of(graph) == contents_of(fresh)
     assert not caplog.records, "a failure would have been hidden by a rebuild"
