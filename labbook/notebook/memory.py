@@ -30,6 +30,7 @@ from labbook.notebook.records import (
 )
 
 _CONTRAST = words.terms("not no never without instead revert undo remove drop disable")
+_IN_SESSIONS = (Trial, Session, Status)
 # Links that follow a private record to the one that replaces it.
 _LINKS: dict[type[Record], tuple[str, ...]] = {
     Trial: ("related_trial_id",),
@@ -113,14 +114,18 @@ class Memory:
     ) -> tuple[list[Record], list[Record]]:
         """Take records in and out. Return what that adds to, and removes from, `records`."""
         touched: list[int] = []
-        for records, is_added in ((removed, False), (added, True)):
-            for record in (each for each in records if each.kind):
-                touched += (record.id, *_targets(record))
-                for held in (self._written[record.id], *(self._naming[each] for each in _named(record))):
-                    if is_added:
-                        held.append(record)
-                    else:
-                        held[:] = [each for each in held if each.key != record.key]
+        for record in removed:
+            touched += (record.id, *_targets(record))
+            for held in (self._written[record.id], *(self._naming[each] for each in _named(record))):
+                held[:] = [each for each in held if each.key != record.key]
+        for record in added:
+            if record.kind:
+                touched.append(record.id)
+                self._written[record.id].append(record)
+                for number in _named(record):
+                    self._naming[number].append(record)
+                if record.replaces_id or type(record) is not Trial:
+                    touched += _targets(record)
         new: list[Record] = []
         old: list[Record] = []
         for number in self._affected(touched):
@@ -130,7 +135,7 @@ class Memory:
                 old += (each for each in before if each not in now)
             if now:
                 self.by_id[number] = now
-                new += (each for each in now if each not in before)
+                new += [each for each in now if each not in before] if before else now
         new.sort(key=order)
         self._file(new, old)
         return new, old
@@ -226,7 +231,7 @@ class Memory:
             affected.add(number)
             written, was_gone = self.written(number), self.is_gone(number)
             if not was_gone and number not in self._naming and not any(map(subject_of, written)):
-                continue
+                continue  # Nearly every record is named by no other, and updates none.
             self.forgotten.discard(number)
             self._replaced.pop(number, None)
             if any(map(self.tombstones_of, (number, *map(subject_of, written)))):
@@ -245,10 +250,13 @@ class Memory:
     def _as_they_read(self, number: int) -> list[Record]:
         if number in self.forgotten:
             return []
-        amendments = self.amendments_of(number) if number in self._naming else ()
+        written = self.written(number)
+        if number not in self._naming and len(written) == 1 and type(written[0]) is Trial:
+            return [self._relinked(written[0])]
+        amendments = self.amendments_of(number)
         found = [
             self._relinked(reduce(amended, amendments, record))
-            for record in self.written(number)
+            for record in written
             if not isinstance(record, Tombstone) and not (record.private and number in self._replaced)
         ]
         return sorted(found, key=order) if len(found) > 1 else found
@@ -294,7 +302,7 @@ class Memory:
 
     def _lists_of(self, record: Record, sessions: set[SessionState]) -> list[list[Any]]:
         """Adds the record's session, if it has one, to `sessions`."""
-        if isinstance(record, Trial | Session | Status):
+        if isinstance(record, _IN_SESSIONS):
             number = record.id if isinstance(record, Session) else record.session_id
             if (session := self.session_by_id.get(number)) is None:
                 session = self.session_by_id[number] = SessionState(number)
@@ -330,8 +338,10 @@ def _targets(record: Record) -> list[int]:
 
 def _named(record: Record) -> set[int]:
     """The ids on whose records this one acts, or on which its reading depends."""
+    if isinstance(record, Trial):
+        return {record.session_id, record.related_trial_id, record.replaces_id} - {0}
     named = {getattr(record, name) for name in _LINKS.get(type(record), ())}
-    if isinstance(record, Trial | Status):
+    if isinstance(record, Status):
         named.add(record.session_id)
     elif isinstance(record, Amendment):
         named.add(record.values.get("superseded_by", 0))

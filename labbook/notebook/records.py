@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cache
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import jsonschema_rs
@@ -188,8 +189,7 @@ _DEFAULTS = {
 }
 
 
-def order(record: Record) -> tuple[int, int, str]:
-    return record.tick, record.id, record.key
+order: Callable[[Record], tuple[int, int, str]] = attrgetter("tick", "id", "key")
 
 
 def subject_of(record: Record) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from labbook.base.files import Signature, append_lines, as_utf8, read_plain, replace_file, signature
 from labbook.errors import StoreError
 from labbook.notebook.log import GENERATED
-from labbook.notebook.records import Record, Tombstone, id_in
+from labbook.notebook.records import Record
 from labbook.store.shared_records import MOST_BYTES, SharedRecords
 
 RECORDS = ".claude/experiment_log.jsonl"
@@ -60,13 +60,7 @@ class SharedFiles:
             raise StoreError(f"{RECORDS} is over the limit; move its oldest lines to another file")
         self._path.parent.mkdir(exist_ok=True)
         if drop or contents.untidy:
-            kept = contents.tidied(
-                lambda each: (
-                    isinstance(each, Tombstone)
-                    or (each.id if isinstance(each, Record) else id_in(each)) not in drop
-                )
-            )
-            data = b"\n".join((*kept, *(record.line for record in add), b""))
+            data = b"\n".join((*contents.tidied(drop), *(record.line for record in add), b""))
             replace_file(self._path, data, durable=True)
             contents.load(data, {record.line: record for record in add})
         elif add:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from labbook.base.files import as_utf8
-from labbook.notebook.records import DamagedLine, Record, from_json, load_json
+from labbook.notebook.records import DamagedLine, Record, Tombstone, from_json, id_in, load_json
 from labbook.store.record_set import RecordSet
 
 MOST_BYTES = 256 << 20
 MOST_RECORDS = 500_000
 _MOST_DAMAGE = 20
+_SMALL = 100_000  # bytes, quicker to read than to compare
 _PADDING = b" \t\n\r\f\v\0\x1a"  # with what a crash or DOS leaves
 _INDENTED = re.compile(rb"^\{[ \t]*\n(?:[ \t].*\n)++\}", re.MULTILINE)
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
@@ -76,39 +77,42 @@ class SharedRecords(RecordSet):
         self._count(list(by_line), (), by_line)
         self._appended += by_line
 
-    def tidied(self, keep: Callable[[Record | bytes], bool]) -> list[bytes]:
-        """The lines in their order, without duplicates and conflict markers. A damaged one may yet be mended."""
-        lines = (*filter(None, _lines(self._text)), *self._appended)
-        found = {
-            getattr(each, "key", line): each for line in lines for each in [self._by_line.get(line, line)]
-        }
-        kept = (each if isinstance(each, bytes) else each.line for each in found.values() if keep(each))
-        return [line for line in kept if not line.startswith(_CONFLICT_MARKERS)]
+    def tidied(self, drop: Container[int]) -> list[bytes]:
+        """The lines in order, without these ids, duplicates and conflict markers. A damaged one may yet be mended."""
+        kept: dict[str | bytes, bytes] = {}
+        for line in (*_lines(self._text), *self._appended):
+            if record := self._by_line.get(line):
+                if record.id not in drop or isinstance(record, Tombstone):
+                    kept.setdefault(record.key, record.line)
+            elif line and not line.startswith(_CONFLICT_MARKERS) and id_in(line) not in drop:
+                kept[line] = line
+        return list(kept.values())
 
     def _count(self, new: Sequence[bytes], old: Sequence[bytes], known: Mapping[bytes, Record]) -> None:
         changes = Counter(new)
         changes.subtract(old)
         del changes[b""]
         for line, change in changes.items():
-            before = self._copies.pop(line, 0)
             self._total += change
-            if change + before:
-                # The key is the record's own bytes where they are known, so that a line is in memory once.
-                self._copies[known[line].line if line in known else line] = change + before
+            record = known.get(line)
+            # The record's own bytes are the key where it is known, so that a line is in memory once.
+            line = record.line if record else line
+            if copies := self._copies.pop(line, 0) + change:
+                self._copies[line] = copies
                 is_read = line in self._by_line or line in self.unread
                 if not is_read and len(self.records) + len(self.unread) < MOST_RECORDS:
-                    self._read(line, known)
+                    self._read(line, record)
             else:
                 self._unread(line)
 
-    def _read(self, line: bytes, known: Mapping[bytes, Record]) -> None:
+    def _read(self, line: bytes, known: Record | None) -> None:
         try:
-            record = known.get(line) or from_json(load_json(line), line)
+            record = known or from_json(load_json(line), line)
         except DamagedLine as error:
             self.unread[line] = "a conflict marker" if line.startswith(_CONFLICT_MARKERS) else str(error)
             return
         self._by_line[record.line] = record
-        self._spellings[record.key] += 1
+        self._spellings[record.key] = self._spellings.get(record.key, 0) + 1
         self._hold(record)
 
     def _unread(self, line: bytes) -> None:
@@ -130,7 +134,13 @@ def _differing(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     )
     end = old.find(b"\n{", len(old) - tail)
     tail = len(old) - end - 1 if end >= 0 else 0
-    return old[start : len(old) - tail], new[start : len(new) - tail]
+    old, new = old[start : len(old) - tail], new[start : len(new) - tail]
+    # A line was dropped near the start and another added at the end, say: each half is mostly alike too.
+    middle = old.find(b"\n{", len(old) // 2)
+    if len(old) > _SMALL and middle >= 0 and (same := new.find(old[middle : middle + 200])) >= 0:
+        first, second = _differing(old[:middle], new[:same]), _differing(old[middle:], new[same:])
+        return first[0] + b"\n" + second[0], first[1] + b"\n" + second[1]
+    return old, new
 
 
 def _longest(most: int, is_equal: Callable[[int, int], bool]) -> int:

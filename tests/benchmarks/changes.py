@@ -235,6 +235,8 @@ def forget(options):
         records = map(json.loads, (agent.root / _RECORDS).read_bytes().splitlines())
         committed = (each["id"] for each in records if each.get("outcome") == "failure")
 
+        agent.log_trial(**(failed := team.trials.next()))
+
         def log():
             return agent.log_trial(**team.trials.next())["trial_id"]
 
@@ -243,7 +245,7 @@ def forget(options):
 
         def erase_and_check(number):
             erase(number)
-            agent.check("README.md", "Raise the timeout")
+            agent.check(failed["component"], "Raise the timeout")
 
         costs.measure(f"forget a trial logged here, {count:,} records", erase, log)
         costs.measure("forget a teammate's committed failure", erase, partial(next, committed))

@@ -12,6 +12,7 @@ from labbook.graph.follower import GraphFollower
 from labbook.notebook.log import render_log
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import from_json
+from labbook.store import shared_records
 from labbook.store.follower import Change
 from labbook.store.shared_records import SharedRecords
 from tests.durability.rig import line
@@ -131,7 +132,8 @@ def test_the_graph(seed, tmp_path, caplog, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_shared_file(seed):
+def test_the_shared_file(seed, monkeypatch):
+    monkeypatch.setattr(shared_records, "_SMALL", 300)
     chance, lines, followed = Random(seed), [], SharedRecords()
     records = random_records(chance, 12)
     pieces = [each.line for each in records] + [b"", b"=======", b'{"torn', records[0].line + b"\r"]
