@@ -138,6 +138,7 @@ def test_errors_name_what_was_typed(repo):
         (("trial", "db.py", "Raise it", "-o", "failure", "--after", "7"), "--after #7 is unknown"),
         (("recall", "pool", "--kind", "pool"), "--kind should be"),
         (("show", "abc"), "ID must be"),
+        (("scan", "--max-file-size-kb", "0"), "--max-file-size-kb is 0"),
         (("fact", "port"), "Give a VALUE"),
     ):
         assert f"Error: {start}" in labbook(repo, *arguments, check=False).stderr

@@ -55,8 +55,6 @@ class CodeIndex:
         max_file_size_kb: int = 100,
         progress: Progress = lambda done, total: None,
     ) -> ScanReport:
-        if max_file_size_kb < 1:
-            raise InputError(f"max_file_size_kb is {max_file_size_kb}. Give 1 or more; the default is 100.")
         scope = [self._scannable(path) for path in paths or [""]]
         limit = min(max_file_size_kb, 1 << 20) * 1024
         pause = Pauses(self._queue.urgency, self._queue.stop)

@@ -41,7 +41,8 @@ class FileMap:
     def _files_of(self, name: str) -> list[str]:
         parsed = parse(name)
         if parsed.path in self._files:
-            return [parsed.path]
+            # A file that was renamed keeps its history, even if a new file has taken its old name.
+            return [parsed.path, *self._files.keys() & self._tree.other_names(parsed.path)]
         if name not in self._by_spelling:
             self._by_spelling[name] = self._paths.meaning(name, self._tree, guess=False)
         found = self._by_spelling[name]

@@ -121,12 +121,10 @@ class App:
             self.wake_jobs()
 
     def map_files(self, tree: WorkTree, index: CodeIndex) -> None:
-        """Give the graph the files of the work tree that was scanned last. Call it without the lock."""
-        with self.store.lock:
-            tree.follow_renames()
-            if self._mapped != (state := (tree.root, index.revision, tree.git.renames())):
-                self._mapped, self.graph.files = state, FileMap(index.files(), tree, self.graph.files)
-        self.graph.catch_up()
+        """Give the graph the files of the work tree that was scanned last. Needs the lock."""
+        tree.follow_renames()
+        if self._mapped != (state := (tree.root, index.revision, tree.git.renames())):
+            self._mapped, self.graph.files = state, FileMap(index.files(), tree, self.graph.files)
 
     def warm_up(self) -> None:
         """Load what the first check will need, while nobody is waiting."""
@@ -141,7 +139,9 @@ class App:
         give_way()
         self.searches.embedder.start()
         if (store.folder / "code").exists() and (index := self.searches.code.tree(tree.root)).files():
-            self.map_files(tree, index)
+            with store.lock:
+                self.map_files(tree, index)
+            self.graph.catch_up()
 
     def drop_indexes(self) -> None:
         """Needs the lock. The graph is built again at its next use, the vectors in the background."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from labbook.code.results import Hit, ScanReport
+from labbook.errors import InputError
 from labbook.notebook.text import count, trial_line
 from labbook.operations.arguments import FilledText, Name, Names, about
 from labbook.operations.context import Context
@@ -34,6 +35,9 @@ def scan_codebase(
 ) -> ScanReport:
     """Index the project's code; only changed files are redone. search_code does this by itself, so
     call it only to index ahead of time or to take in larger files."""
+    if max_file_size_kb < 1:
+        name = context.advice.name_of("max_file_size_kb")
+        raise InputError(f"{name} is {max_file_size_kb}. Give 1 or more; the default is 100.")
     index = context.app.searches.code.tree(Path(context.project.root))
     report = index.scan(
         force=force, paths=paths, max_file_size_kb=max_file_size_kb, progress=context.progress
@@ -62,13 +66,14 @@ def search_code(
     paths = list(dict.fromkeys(hit.path for hit in found.hits)) if include_trials else []
     _map_files(context, index)
     with context.locked():
+        context.app.map_files(context.tree, index)  # Another work tree may have been mapped in between.
         return CodeFound(render(query, found, _histories(context, paths)), found.hits)
 
 
 def _map_files(context: Context, index: "CodeIndex") -> None:
     with context.locked():
-        tree = context.tree
-    context.app.map_files(tree, index)
+        context.app.map_files(context.tree, index)
+    context.app.graph.catch_up()
 
 
 def _histories(context: Context, paths: list[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from labbook.base.project import find_project
 from labbook.graph.database import Database
 from labbook.graph.projection import node_of
+from tests.driver import commit, git, write
 from tests.durability.rig import Labs
 from tests.tools.notes import Notes
 
@@ -101,4 +102,32 @@ def test_a_rebuild_keeps_no_write_waiting_and_loses_none(repo, monkeypatch):
         during = pool.submit(lab.trial, "src/db.py", "During", related_trial_id=first).result(30)
         go_on.set()
         assert [each["id"] for each in chain.result(60)] == [first, during]
+    labs.close()
+
+
+def test_a_renamed_file_keeps_its_history_when_its_old_name_is_taken(repo):
+    labs = Labs()
+    lab = labs(repo)
+    trial = lab.trial("src/retry.py", "Wait longer")
+    git(repo, "mv", "src/retry.py", "src/waits.py")
+    commit(repo)
+    write(repo, {"src/retry.py": "def give_up():\n    return None\n"})
+    assert f"#{trial}" in lab.search_code(query="backoff", path_prefix="src/waits.py")
+    labs.close()
+
+
+def test_a_search_in_another_work_tree_takes_no_history_away(repo, tmp_path):
+    labs = Labs()
+    git(repo, "worktree", "add", "-b", "other", str(tmp_path / "other"))
+    write(repo, {"src/cache.py": "def evict():\n    return None\n"})
+    lab, other = labs(repo), labs(tmp_path / "other")
+    trial = lab.trial("src/cache.py", "Evict the oldest")
+    graph = labs.of(find_project(str(repo))).graph
+
+    def overtaken():
+        del graph.catch_up
+        other.search_code(query="backoff")
+
+    graph.catch_up = overtaken
+    assert f"#{trial}" in lab.search_code(query="evict", path_prefix="src/cache.py")
     labs.close()
