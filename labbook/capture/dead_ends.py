@@ -24,6 +24,7 @@ from labbook.capture.attempts import (
 )
 from labbook.capture.baselines import Baselines
 from labbook.capture.conversations import Conversations
+from labbook.capture.diffs import Diffs
 from labbook.capture.tracker import KEPT_DAYS, Tracker
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
@@ -51,6 +52,7 @@ class Capture:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.baselines = Baselines(store.folder / "capture" / "baselines")
+        self.diffs = Diffs(store.folder / "capture" / "diffs")
         self._file = store.folder / "capture" / "state.json"
         self._started = time.time()
         self._trackers: dict[str, Tracker] = {}
@@ -99,6 +101,7 @@ class Capture:
             replace_file(self._file, json.dumps(state).encode(), mode=0o600)
 
     def follow(self, change: Change) -> None:
+        self.diffs.follow(change)
         if ids := change.erased:
             for tracker in map(self.tracker, self._store.visible.trees.values()):
                 # The edit that undid a dead end quotes it. Work under way on other files is still followed.
@@ -116,6 +119,7 @@ class Capture:
         return errors.union(each.error_summary for each in trials) - {""}
 
     def prune(self) -> None:
+        self.diffs.prune()
         oldest = time.time() - KEPT_DAYS * 86_400
         for file in (*self.baselines.folder.glob("*"), *(self._store.folder / EVENTS).glob("*.part")):
             with suppress(OSError):
@@ -237,7 +241,9 @@ class Capture:
                 attempt.changes, found = gone, True
                 told = error_with_command(attempt.error or "It failed", attempt.command)
                 more: dict[str, Any] = {"error_summary": told, "fingerprint": fingerprint_of(gone)}
-                attempt.trial_id = self._record(writer, tracker, attempt, "reverted", **more).id
+                attempt.trial_id = self._record(
+                    writer, tracker, attempt, "reverted", grade="dead_end", **more
+                ).id
         return found
 
     def _record(

@@ -146,7 +146,7 @@ def _trials(
         text += f"\n_{count(left, 'more trial')} ({failed - len(overturned):,} failed); {where}._\n"
     if not latest:
         return text
-    marks = "…" * (total > len(latest)) + "".join(MARKS[trial.outcome] for trial in latest)
+    marks = "…" * (total > len(latest)) + "".join(MARKS[trial.state] for trial in latest)
     summary = f"<summary>{count(total, 'trial')}, {failed:,} failed: {marks}</summary>"
     # A union merge keeps one copy of a line that both sides added, so the id keeps the tags in pairs.
     return f"\n<details><!-- {number} -->\n{summary}\n{text}\n</details><!-- {number} -->\n"
@@ -173,11 +173,17 @@ def _session_heading(
 @lru_cache(maxsize=8192)
 def _trial(trial: Trial, overturned_by: Trial | None) -> tuple[int, str]:
     after = f", after #{trial.related_trial_id}" if trial.related_trial_id else ""
-    text = f"- {MARKS[trial.outcome]} **{markdown(trial.change_description, 400)}**"
+    text = f"- {MARKS[trial.state]} **{markdown(trial.change_description, 400)}**"
+    text += f" ({trial.state})" if trial.state != trial.outcome else ""
     text += f" · {code_span(trial.component)}<sub> · #{trial.id}{after}</sub>\n"
     if overturned_by:
         text += f"  - _Overturned:_ the same approach later worked in #{overturned_by.id}\n"
-    told = (("Why tried", trial.rationale), ("Error", trial.error_summary), ("Lesson", trial.key_learning))
+    told = (
+        ("Why tried", trial.rationale),
+        ("Error", trial.error_summary),
+        ("Evidence", trial.evidence),
+        ("Lesson", trial.key_learning),
+    )
     return trial.tick, text + _details(told, 400)
 
 

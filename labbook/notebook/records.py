@@ -78,10 +78,30 @@ class Trial(Record):
     file_sketch: str = ""
     files: Sequence[str] = ()  # further files that the change touched
     fingerprint: Mapping[str, Sequence[str]] = field(default_factory=dict)  # hashed hunks by path
+    grade: str = ""  # dead_end, doubtful, or rejected: a person said that it was no dead end
+    evidence: str = ""  # what the checks showed with and without the edit
+    exact: Sequence[str] = ()  # digests of the only texts that repeat a slip, such as a syntax error
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Version 0.1.0 captured failures without weighing the evidence, and gave them no grade."""
+        if self.grade:
+            return self.grade == "doubtful" and self.outcome != "success"
+        return self.origin == CAPTURED and self.outcome in FAILED
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.grade == "rejected" and self.outcome != "success"
 
     @property
     def failed(self) -> bool:
-        return self.outcome in FAILED
+        """Whether it counts as a dead end."""
+        return self.outcome in FAILED and not self.is_doubtful and not self.is_rejected
+
+    @property
+    def state(self) -> str:
+        """The outcome as it is shown."""
+        return "no dead end" if self.is_rejected else "doubtful" if self.is_doubtful else self.outcome
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -82,9 +82,12 @@ def view_of(record: Record, memory: Memory, *, whole: bool = False) -> RecordVie
         return session_view(memory.session_by_id[record.id], memory, whole=whole)
     told = [(label, getattr(record, name)) for name, label in CORRECTABLE.get(record.kind, {}).items()]
     title, details = told[0][1] if told else record.kind, told[1:]
-    state, links = getattr(record, "outcome", "") or getattr(record, "status", ""), []
-    if isinstance(record, Trial) and record.failed and (success := memory.overturned_by(record)):
-        links.append(("later worked in", success.id))
+    state, links = getattr(record, "status", ""), []
+    if isinstance(record, Trial):
+        state = record.state
+        details.append(("Evidence", record.evidence))
+        if record.failed and (success := memory.overturned_by(record)):
+            links.append(("later worked in", success.id))
     elif isinstance(record, Decision):
         state = "standing" if memory.standing(record) else "superseded"
         links += [("replaces", record.supersedes_id)] if record.supersedes_id in memory.by_id else []
@@ -138,7 +141,7 @@ def session_view(session: SessionState, memory: Memory, *, whole: bool = False) 
         source=source_of(session.record, memory) if session.record else "",
         private=bool(session.record and session.record.private),
         details=[(label, _shown(text, whole)) for label, text in details if text.strip()],
-        outcomes=[each.outcome for each in session.trials[-_LATEST_OUTCOMES:]],
+        outcomes=[each.state for each in session.trials[-_LATEST_OUTCOMES:]],
         trials=len(session.trials),
         failures=len(session.failures),
     )

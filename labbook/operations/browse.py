@@ -224,7 +224,7 @@ def browse_component(context: Context, name: FilledName, page: Number = 1) -> Co
     return ComponentView(
         name,
         [each for each in names if each != name][:12],
-        dict(Counter(each.outcome for each in history.trials)),
+        dict(Counter(each.state for each in history.trials)),
         page_of(standing, card).cards,
         page_of(history.trials, card, page),
     )

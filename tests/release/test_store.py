@@ -18,7 +18,13 @@ def stopped(root, path, old, new, session="new"):
 
 def test_every_record_is_there_and_reads_the_same(root):
     assert project.exported(root) == ANSWERS["records"]
-    assert surface.lost(ANSWERS["read"], surface.readings(root, ANSWERS["records"])) == []
+    # The release captured this trial without weighing the evidence, so it is doubtful and no dead end.
+    then = ANSWERS["read"]
+    line = "#505319143 [src/client.py] Replace `TIMEOUT = 5` with `TIMEOUT = 60` →"
+    recent = then["recent"].replace(f"↩️ {line} reverted", f"❔ {line} doubtful")
+    expected = then | {"recent": recent, "stats": then["stats"] | {"dead_ends_captured": 0}}
+    assert recent != then["recent"]
+    assert surface.lost(expected, surface.readings(root, ANSWERS["records"])) == []
 
 
 def test_the_guard_knows_each_logged_failure(root):
