@@ -3,48 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from labbook.edits.fingerprint import (
-    MOST_HUNKS,
-    Hunk,
-    hunk_of,
-    is_in_place,
-    is_present,
-    is_undone,
-    own_spans,
-    shifts,
-)
-from labbook.edits.shape import Shape, shape_of
+from labbook.edits.changes import Change
 
 _TEST = re.compile(r"test|spec|jest|mocha|phpunit|\b[tn]ox\b|make check")
 _SOURCE_NAME = re.compile(r"\w\.(?:py|[cm]?[jt]sx?|rb|php)\b")
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:[._]\d+)*")
-_QUOTED = 100
-# A tweak to one line of a long hunk is work going on; a third of it gone is another approach.
-_REPLACED_FROM = 1 / 3
-
-
-@dataclass(frozen=True)
-class Change:
-    """One hunk of an attempt."""
-
-    path: str
-    hunk: str
-    summary: str
-    # For each line added, in both spellings: its hash, and how often the file then had it.
-    lines: list[list[int]]
-    numbers: Sequence[Sequence[str]] = ()  # before and after, if the hunk changes nothing but numbers
-
-    def is_gone(self, now: Shape) -> bool:
-        if not self.lines:
-            return is_undone(Hunk.decode(self.hunk), now)
-        literal, renamed = Counter(now.literal), Counter(now.renamed)
-        gone = sum(literal[a] < had_a and renamed[b] < had_b for a, had_a, b, had_b in self.lines)
-        # A formatter replaces lines, but leaves their statements.
-        return gone >= _REPLACED_FROM * len(self.lines) and not is_in_place(Hunk.decode(self.hunk), now)
 
 
 @dataclass
@@ -81,85 +46,3 @@ def says_nothing_of(run: Mapping[str, str], attempt: Attempt) -> bool:
     return bool(targets and _SOURCE_NAME.search(failed)) and not any(
         each.rpartition("/")[2] in failed for each in targets
     )
-
-
-def changes_in(
-    path: str, before: str, after: str, committed: str | None, earlier: Iterable[Change]
-) -> list[Change]:
-    """What an attempt changed in a file, whose texts come redacted. Undoing an earlier attempt is no attempt."""
-    old, new = shape_of(path, before), shape_of(path, after)
-    undone = [Hunk.decode(change.hunk) for change in earlier if change.path == path]
-    had, literal, renamed = Counter(old.literal), Counter(new.literal), Counter(new.renamed)
-    old_lines, new_lines = before.split("\n"), after.split("\n")
-    head = None if committed is None else shape_of(path, committed)
-    found: list[Change] = []
-    for span in own_spans(old, new, head):
-        if len(found) == MOST_HUNKS:
-            break
-        hunk = hunk_of(old, new, span)
-        if hunk and not any(map(hunk.undoes, undone)):
-            a, b, c, d = span
-            removed = [old_lines[n] for n in dict.fromkeys(old.numbers[a:b])]
-            added = [new_lines[n] for n in dict.fromkeys(new.numbers[c:d])]
-            was, now = (" ".join(" ".join(each).split()) for each in (removed, added))
-            numbers = (
-                [_NUMBER.findall(was), _NUMBER.findall(now)]
-                if _NUMBER.sub("", was) == _NUMBER.sub("", now)
-                else []
-            )
-            lines = [
-                [x, literal[x], y, renamed[y]]
-                for x, y in zip(new.literal[c:d], new.renamed[c:d], strict=True)
-            ]
-            # Lines that only moved are as many after the undo, so they are known by their place.
-            is_move = not hunk.removed and all(literal[x] <= had[x] for x in new.literal[c:d])
-            found.append(
-                Change(path, hunk.encode(), _summary(removed, added), [] if is_move else lines, numbers)
-            )
-    for hunk, line, is_deeper in shifts(old, new):
-        if (
-            len(found) < MOST_HUNKS
-            and not any(map(hunk.undoes, undone))
-            and not (head and is_present(hunk, head))
-        ):
-            summary = f"move {_quote([new_lines[line]])} {'into' if is_deeper else 'out of'} a block"
-            found.append(Change(path, hunk.encode(), summary, []))
-    return found
-
-
-def describe(changes: Sequence[Change]) -> str:
-    more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
-    text = "; ".join(change.summary for change in changes[:3]) + more
-    return text[0].upper() + text[1:]
-
-
-def names_another_value(told: str, changes: Sequence[Change]) -> bool:
-    """Whether these changes set numbers, and a description speaks of other ones."""
-    if not all(change.numbers for change in changes):
-        return False
-    before, after = ({number for change in changes for number in change.numbers[side]} for side in (0, 1))
-    named, set_to = _digits(_NUMBER.findall(told)), _digits(after - before)
-    return bool(set_to and named - _digits(before)) and not named & set_to
-
-
-def _digits(numbers: Iterable[str]) -> set[str]:
-    """Without the zeros that differ between units, as in 60 s and 60_000 ms."""
-    return {re.sub(r"\D", "", each).strip("0") for each in numbers}
-
-
-def fingerprint_of(changes: Iterable[Change]) -> dict[str, list[str]]:
-    by_path: dict[str, list[str]] = {}
-    for change in changes:
-        by_path.setdefault(change.path, []).append(change.hunk)
-    return by_path
-
-
-def _summary(removed: list[str], added: list[str]) -> str:
-    if added and removed:
-        return f"replace {_quote(removed)} with {_quote(added)}"
-    return f"add {_quote(added)}" if added else f"remove {_quote(removed)}"
-
-
-def _quote(lines: list[str]) -> str:
-    text = " ".join(" ".join(lines[:6]).split())
-    return f"`{text if len(text) <= _QUOTED and len(lines) <= 6 else text[:_QUOTED] + '…'}`"

@@ -16,16 +16,14 @@ from labbook.agents.inbox import EVENTS
 from labbook.base.files import read_plain, replace_file
 from labbook.capture.attempts import (
     Attempt,
-    describe,
-    fingerprint_of,
     is_test,
-    names_another_value,
     says_nothing_of,
 )
 from labbook.capture.baselines import Baselines
 from labbook.capture.conversations import Conversations
 from labbook.capture.diffs import Diffs
 from labbook.capture.tracker import KEPT_DAYS, Tracker
+from labbook.edits.changes import describe, fingerprint_of, names_another_value
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
 from labbook.notebook.memory import Memory

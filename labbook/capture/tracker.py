@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from labbook.base.redact import redact
-from labbook.capture.attempts import Attempt, Change, changes_in
+from labbook.capture.attempts import Attempt
 from labbook.edits import patches
+from labbook.edits.changes import Change, changes_in
 from labbook.edits.fingerprint import Hunk, is_present
 from labbook.edits.shape import shape_of
 from labbook.edits.tokens import extension_of

@@ -62,6 +62,12 @@ class Hunk:
     def is_shift(self) -> bool:
         return not self.added and not self.removed
 
+    def count_shared_neighbours(self, other: Hunk) -> int:
+        return max(
+            (ours.above ^ theirs.above <= _NESTING) + (ours.below ^ theirs.below <= _NESTING)
+            for ours, theirs in ((self.literal, other.literal), (self.renamed, other.renamed))
+        )
+
     def undoes(self, earlier: Hunk) -> bool:
         ours, theirs = self.literal, earlier.literal
         return ours.added == theirs.removed and (bool(earlier.removed) or ours.removed == theirs.added)
@@ -172,14 +178,20 @@ def fingerprint(before: Shape, after: Shape, changes: Iterable[Span] | None = No
 
 def is_repeat(hunks: Sequence[Hunk], path: str, before: str, after: str) -> bool:
     """`reapplies` for texts. Of a large file only the definitions around the change are read."""
+    shapes = shapes_for(hunks, path, before, after)
+    return shapes is not None and reapplies(hunks, *shapes)
+
+
+def shapes_for(hunks: Sequence[Hunk], path: str, before: str, after: str) -> tuple[Shape, Shape] | None:
+    """The shapes around an edit, or None if the hunks lie in a part of a large file that is not read."""
     parts = around_change(path, before, after)
     old, new = (shape_of(path, part) for part in parts)
     # `reapplies` would take a function outside the excerpt for one that was renamed.
     if len(parts[0]) < len(before):
         scopes = {*old.statements.scope, *new.statements.scope}
         if all(hunk.scope not in scopes for hunk in hunks):
-            return False
-    return reapplies(hunks, old, new)
+            return None
+    return old, new
 
 
 def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
@@ -188,7 +200,7 @@ def reapplies(hunks: Sequence[Hunk], before: Shape, after: Shape) -> bool:
     if after.secrets > before.secrets:
         return False
     old, new = before.statements, after.statements
-    applied = [hunk for hunk in hunks if _is_applied(hunk, old, new)]
+    applied = [hunk for hunk in hunks if is_applied(hunk, old, new)]
     if not applied:
         return False
     missing = [hunk for hunk in hunks if hunk not in applied and not _is_in(hunk, new)]
@@ -230,6 +242,17 @@ def is_in_place(hunk: Hunk, shape: Shape) -> bool:
     )
 
 
+def scopes_of(hunk: Hunk, whole: Statements) -> set[int]:
+    """The definitions that a hunk's change lies in. There are several if it added some."""
+    starts = (
+        at
+        for view, lines in _views(hunk, whole)
+        for at in (_starts(lines, hunk.added, view.added, view.first) if hunk.added else ())
+        if whole.scope[at] == hunk.scope or hunk.scope not in whole.scope
+    )
+    return {hunk.scope, *(scope for at in starts for scope in whole.scope[at : at + hunk.added])}
+
+
 def is_undone(hunk: Hunk, shape: Shape) -> bool:
     """Whether a deletion, a move or a shift was taken back. These add no lines whose absence would tell."""
     view, whole = hunk.literal, shape.statements
@@ -260,7 +283,7 @@ def _is_in(hunk: Hunk, whole: Statements) -> bool:
     )
 
 
-def _is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
+def is_applied(hunk: Hunk, before: Statements, after: Statements) -> bool:
     if hunk.is_shift:
         return before.depth != after.depth and _is_in(hunk, after) and not _is_in(hunk, before)
     makes = _adds if hunk.added else _deletes

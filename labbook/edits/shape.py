@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import compress
 from operator import ne
 
 from labbook.base.redact import MARK, redact
@@ -50,6 +51,8 @@ class Shape:
     renamed: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)  # where the line is in the file, from 0
     owner: list[int] = field(default_factory=list)  # the statement that it is part of
+    texts: list[str] = field(default_factory=list)  # its tokens, with a space between them
+    locals: set[str] = field(default_factory=set)  # the names of all the file's locals
     statements: Statements = field(default_factory=Statements)
     secrets: int = 0  # how many values were redacted
 
@@ -79,11 +82,14 @@ def shape_of(path: str, text: str) -> Shape:
                 shape.literal.append(line[0])
                 shape.renamed.append(line[1])
                 shape.owner.append(len(whole.literal))
+                shape.texts.append(" ".join(own))
             at += len(own)
         whole.literal.append(literal)
         whole.renamed.append(unnamed)
         whole.tokens.append(len(tokens))
-        whole.locals.append(0 if renamed is tokens else sum(map(ne, tokens, renamed)))
+        local = [] if renamed is tokens else list(compress(tokens, map(ne, tokens, renamed)))
+        shape.locals.update(local)
+        whole.locals.append(len(local))
         whole.scope.append(names.scope)
         whole.depth.append(depth if is_nested else 0)
         whole.unordered.append(names.is_unordered)

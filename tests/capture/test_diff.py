@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from labbook.capture.attempts import changes_in
 from labbook.edits import patches
+from labbook.edits.changes import changes_in
 from labbook.edits.diff import differences
 from labbook.edits.fingerprint import Hunk, is_repeat
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labbook.capture.attempts import changes_in
+from labbook.edits.changes import changes_in
 from labbook.edits.excerpt import around_change
 from labbook.edits.fingerprint import Hunk, is_repeat
 from labbook.edits.shape import shape_of
