@@ -14,8 +14,6 @@ from labbook.notebook.records import CAPTURED, Trial
 from tests.benchmarks.in_process import service_in
 from tests.benchmarks.recordings import files_of, half_of, spliced
 
-GRADES = {"reverted": "dead end", "failure": "dead end", "partial": "doubtful"}
-
 
 def play(task, clones, shell_edits=False):
     """Every start, edit, command, dead end and doubtful attempt of a task, with what labbook said."""
@@ -31,6 +29,12 @@ def read_check(sample):
         run = reduce.command(line, output, sample["exit"], root, find_project(root)).run
     reading = run["outcome"] if run else "no check"
     return {"kind": "check", "half": half_of(sample["task"]), **sample, "reading": reading}
+
+
+def _grade_of(trial):
+    if trial.is_doubtful or trial.outcome == "partial":
+        return "doubtful"
+    return "dead end" if trial.failed else None
 
 
 def _moved(text, root):
@@ -91,10 +95,10 @@ class _Playback:
                     self.step(at, step)
                 self.log_attempts(run, "in run")
                 last = run
-            final = {each.id: each.outcome for each in self.captured()}
+            final = {each.id: _grade_of(each) for each in self.captured()}
         for event in self.events:
-            if event["kind"] in GRADES.values():
-                event["finally"] = GRADES.get(final.get(event["id"]), "cleared")
+            if event["kind"] in ("dead end", "doubtful"):
+                event["finally"] = final.get(event["id"]) or "cleared"
         return self.events
 
     def step(self, at, step):
@@ -153,7 +157,7 @@ class _Playback:
     def log_attempts(self, run, when):
         """Each captured trial is logged once for each grade that it has at the end of a run."""
         for trial in self.captured():
-            if (grade := GRADES.get(trial.outcome)) and (trial.id, grade) not in self.graded:
+            if (grade := _grade_of(trial)) and (trial.id, grade) not in self.graded:
                 self.graded.add((trial.id, grade))
                 path = trial.component
                 known = "test file" if is_test_file(path) else "source file"
@@ -166,7 +170,7 @@ class _Playback:
                     where=known if path in self.task["files"] else "scratch file",
                     change=trial.change_description,
                     error=trial.error_summary,
-                    evidence=getattr(trial, "evidence", None),
+                    evidence=trial.evidence,
                 )
 
     def log(self, kind, run, **more):

@@ -48,8 +48,7 @@ def figures(events):
         return event["task"]
 
     probes = [each for each in events if each["kind"] == "edit" and each["agent"] == "probe"]
-    repeats = dropped("same_edit", "similar_edit")
-    earlier = dropped("same_edit_other_run", "similar_edit_other_run")
+    repeats = dropped("same_edit", "similar_edit", "same_edit_other_run", "similar_edit_other_run")
     again = of("cmd", "env_again", "env_again_other_run")
     clear = [each for each in of("check") if each["label"] in ("passed", "failed")]
     unreached = [each for each in of("check") if each["label"] == "never reached the code"]
@@ -61,7 +60,6 @@ def figures(events):
         "Edits that stayed, given a note": share(of("edit", "kept"), told),
         "The same or a similar edit, dropped again: denied or given a note": share(repeats, either),
         "  of those, denied": share(repeats, denied),
-        "  first dropped in another run: denied or given a note": share(earlier, either),
         "All edits, denied": share(of("edit"), denied),
         "Environment errors met again that get a note, once a run": groups(
             again, lambda each: (each["run"], each["failure"]), "told"
