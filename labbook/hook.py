@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _DEADLINE = 0.42
 _START_DEADLINE = 4.8
 _LEAVE_EARLY = 0.04
+# Commands are too frequent to wait for a service to start.
+_NEVER_WAIT = ("hook_look", "hook_command")
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -67,9 +69,13 @@ class _Hook:
             self._log(events.ToolUse(event.tool))
             if isinstance(event, events.Read):
                 self._say(self._ask("hook_read", path=event.path))
-        # After a check the service has to see the files before the agent changes them again.
-        elif self._stage(event) and isinstance(event, events.Command) and event.run:
-            self._ask("hook_look")
+        elif self._stage(event) and isinstance(event, events.Command):
+            self._after(event)
+
+    def _after(self, command: events.Command) -> None:
+        # After a check the service also has to see the files before the agent changes them again.
+        if command.run or command.failure or command.met_obstacle:
+            self._say(self._ask("hook_command"))
 
     def _brief(self, event: events.NewContext) -> None:
         if event.can_wait:
@@ -106,7 +112,7 @@ class _Hook:
                 connection = None
             if connection is None:
                 client.spawn(self._project, wait=False)
-            while connection is None and self._left() > 0.02 and operation != "hook_look":
+            while connection is None and self._left() > 0.02 and operation not in _NEVER_WAIT:
                 time.sleep(0.015)
                 connection = client.connect(store, self._left())
             if connection:
@@ -116,7 +122,7 @@ class _Hook:
                 return result
         except OSError:
             pass
-        if operation != "hook_look":
+        if operation not in _NEVER_WAIT:
             stage(self._project, events.MissedDeadline())
         return None
 

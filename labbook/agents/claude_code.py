@@ -106,8 +106,10 @@ def _after(payload: dict[str, Any], path: str, project: Project) -> Event:
             if any(map(response.get, ("interrupted", "backgroundTaskId", "timedOutAfterMs"))):
                 code = None
         folder = payload.get("cwd") or project.root
+        took = payload.get("duration_ms")
+        seconds = took / 1000 if isinstance(took, int | float) else 0.0
         return reduce.command(
-            given["command"], output, code, folder, project, response.get("persistedOutputPath")
+            given["command"], output, code, folder, project, response.get("persistedOutputPath"), seconds
         )
     if worked and path and tool in EDIT_TOOLS:
         return reduce.edit(tool, path, _patch(given, response), response.get("originalFile"))

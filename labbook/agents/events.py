@@ -5,6 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any
 
 
 class Event:
@@ -76,8 +77,24 @@ class CommandStart(Event):
 class Command(Event):
     kind = "command"
 
-    def __init__(self, programs: Sequence[str], run: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        programs: Sequence[str],
+        run: Mapping[str, str] | None = None,
+        environment: Mapping[str, Any] | None = None,
+        seconds: float = 0.0,
+        digest: str = "",
+        failure: str = "",
+    ) -> None:
         self.programs, self.run = programs, run  # `run` is what a check found
+        self.environment = environment or {}  # what the command showed of this machine
+        self.seconds = seconds  # 0 if the agent does not say
+        self.digest = digest  # a hash of the whole command line
+        self.failure = failure  # a hash of the end of a failed command's output; "" for an outage
+
+    @property
+    def met_obstacle(self) -> bool:
+        return bool(self.environment.get("obstacle"))
 
 
 class MissedDeadline(Event):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 
 from labbook.agents.events import Command, Edit, Prompt
 from labbook.base.project import Project, work_tree_around
@@ -13,6 +14,7 @@ _MOST_LINES = 600
 _MOST_CHARACTERS = 60_000
 _OUTPUT_EDGE = 30_000
 _LONGEST_PROMPT = 2000
+_FAILURE_LINES = 5
 
 
 def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]:
@@ -73,14 +75,18 @@ def command(
     folder: str,
     project: Project,
     whole_output: str | None = None,
+    seconds: float = 0.0,
 ) -> Command:
-    """Only what a check found is kept: other commands and their output can hold anything at all."""
+    """Only what a check found, or what stood in the way, is kept: a command can hold anything at all."""
+    from labbook.agents.observations import observe
     from labbook.shell.commands import folders_of_checks
     from labbook.shell.outcomes import programs, read_run
 
     if len(output) > 2 * _OUTPUT_EDGE:
         output = f"{output[:_OUTPUT_EDGE]}\n{output[-_OUTPUT_EDGE:]}"
-    event = Command([redact(each) for each in programs(line)[:8]])
+    event = Command([redact(each) for each in programs(line)[:8]], seconds=seconds, digest=_hash(line))
+    if exit_code:
+        event.failure = _failure(output)
     if run := read_run(line, output, exit_code):
         if whole_output:
             run = read_run(line, f"{output}\n{_end_of(whole_output)}", exit_code) or run
@@ -88,7 +94,23 @@ def command(
             run.outcome, run.error = "unknown", ""
         found = {"runner": run.runner, "command": run.command, "outcome": run.outcome, "error": run.error}
         event.run = {name: redact(text)[:400] for name, text in found.items()}
+    event.environment = observe(line, output, exit_code, folder, project, run)
     return event
+
+
+def _hash(text: str) -> str:
+    """Too short to give a secret away. hashlib would be slow to import."""
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _failure(output: str) -> str:
+    """Digits are left out, since times and addresses differ between two runs that fail alike."""
+    from labbook.shell.obstacles import is_outage
+
+    lines = [line for line in map(str.strip, output[-4000:].splitlines()) if line][-_FAILURE_LINES:]
+    if not lines or is_outage(output):
+        return ""
+    return _hash("\n".join(lines).translate(dict.fromkeys(b"0123456789")))
 
 
 def _is_elsewhere(folder: str, project: Project) -> bool:

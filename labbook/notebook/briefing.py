@@ -39,20 +39,31 @@ class _Shown:
     others: list[str] = field(default_factory=list)
 
 
-def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: int = BUDGET) -> str:
+def briefing(
+    memory: Memory,
+    per_session: int,
+    include_resolved: bool,
+    budget: int = BUDGET,
+    learned: Sequence[str] = (),
+) -> str:
+    """`learned` are lines on what commands have shown of this machine, the most useful first."""
     sessions = memory.sessions()
     facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
     decisions = [decision for decision in reversed(memory.decisions) if memory.standing(decision)]
     notes = memory.open_notes()
-    if not (sessions or facts or decisions or memory.notes or memory.episodes):
+    if not (sessions or facts or decisions or memory.notes or memory.episodes or learned):
         return "# labbook briefing\nNothing has been recorded yet. Call log_trial after each change that you test."
 
     lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit."]
+    learned_lines = fitting(learned, budget // 6)
+    if learned_lines:
+        learned_lines = ["", "## Commands on this machine", *learned_lines]
     fact_lines = fitting((fact_line(fact, memory) for fact in facts), budget // 8)
     decision_lines = fitting((decision_line(each, memory, 220) for each in decisions), budget // 4)
     note_lines = fitting((note_line(each, 160) for each in notes), budget // 8)
     flag_lines = [flag_line(each, memory) for each in memory.open_flags()[:2]]
     room = budget - _CLOSING_ROOM - size(lines + fact_lines + decision_lines + note_lines + flag_lines)
+    room -= size(learned_lines)
 
     wanted = [session for session in sessions if include_resolved or session.status in ("active", "paused")]
     latest = heapq.nlargest(
@@ -113,7 +124,7 @@ def briefing(memory: Memory, per_session: int, include_resolved: bool, budget: i
             *fact_lines,
             *_left_out(len(facts) - len(fact_lines), "fact", "get_env_facts"),
         ]
-    return "\n".join(lines)
+    return "\n".join(lines + learned_lines)
 
 
 def session_briefing(memory: Memory, session: SessionState) -> str:

@@ -15,6 +15,7 @@ from labbook.agents import inbox
 from labbook.base.project import Project
 from labbook.base.settings import Settings, load_settings
 from labbook.capture.dead_ends import Capture
+from labbook.capture.environment import Environment
 from labbook.capture.guard import Guard
 from labbook.episodes.recorder import Episodes
 from labbook.graph.filemap import FileMap
@@ -48,6 +49,7 @@ class App:
         self.queries = Queries(self.graph, store.memory)
         self.guard = Guard(store.memory)
         self.capture = Capture(store)
+        self.environment = Environment(store, self.settings)
         self.episodes = Episodes(store, self.settings)
         self.salience = Salience(store.folder / "salience.json")
         self.adoption = Adoption()
@@ -55,7 +57,7 @@ class App:
         self.wakers: list[threading.Event] = []  # of the background jobs
         self._searches: Searches | None = None
         self._mapped: object = None
-        for follower in (self.graph, self.guard, self.capture, self.episodes, self):
+        for follower in (self.graph, self.guard, self.capture, self.environment, self.episodes, self):
             store.attach(follower)
 
     def settings(self) -> Settings:
@@ -110,6 +112,7 @@ class App:
             except ValueError:
                 _log.exception("an event was dropped")
         self.capture.take(writer, events)
+        self.environment.take(writer, events)
         try:
             self.episodes.take(writer, events)
         except Exception:

@@ -17,6 +17,7 @@ from labbook.operations.operation import operation
 from labbook.search.reminders import has_subject, reminders
 
 _MOST_LINES = 3
+_KINDS_OF_TEXT = ("briefing", "prompt", "read", "guard", "command")
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ def hook_start(context: Context, conversation: str, deadline: float) -> Said:
     """The briefing, unless this context already has the same one."""
     _look(context, blame=False)
     memory = context.memory
-    text = briefing(memory, 10, False)
+    learned = context.app.environment.lines()
+    text = briefing(memory, 10, False, learned=learned)
     item = f"briefing {zlib.crc32(text.encode())}"
-    if not memory.records or context.app.capture.conversations.knows(conversation, item):
+    if not (memory.records or learned) or context.app.capture.conversations.knows(conversation, item):
         return Said()
     return _say(context, conversation, deadline, "briefing", [item], text)
 
@@ -93,6 +95,18 @@ def hook_look(context: Context, conversation: str, deadline: float) -> Said:
     if not context.app.capture.tracker(context.tree).has_looked:
         _look(context, blame=False)
     return Said()
+
+
+@operation(hurry=True)
+def hook_command(context: Context, conversation: str, deadline: float) -> Said:
+    """What is known about the way that this context's latest command ended."""
+    hook_look(context, conversation, deadline)
+    notes = [*context.app.environment.notes(conversation)]  # each a key and a text
+    told = context.app.capture.conversations
+    new = {key: text for key, text in notes if not told.knows(conversation, key)}
+    if not new:
+        return Said()
+    return _say(context, conversation, deadline, "command", list(new), "\n".join(new.values()))
 
 
 @operation(hurry=True)
@@ -151,7 +165,7 @@ def hook_edit(
 def stats(context: Context) -> Stats:
     """What the hooks have done for this clone, and what they cost."""
     told = context.app.capture.conversations
-    kinds = {kind: told.counts[f"characters {kind}"] for kind in ("briefing", "prompt", "read", "guard")}
+    kinds = {kind: told.counts[f"characters {kind}"] for kind in _KINDS_OF_TEXT}
     return Stats(
         since=datetime.fromtimestamp(told.since, UTC).date().isoformat(),
         repeats_stopped=told.counts["repeats_stopped"],

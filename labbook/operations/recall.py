@@ -27,9 +27,8 @@ def get_briefing(
     if session_id:
         return Prose(session_briefing(context.memory, context.session(session_id)))
     notes = "".join(f"\n\n{note}" for note in context.writer.notes)
-    return Prose(
-        briefing(context.memory, max_trials_per_session, include_resolved, BUDGET - len(notes)) + notes
-    )
+    learned, budget = context.app.environment.lines(), BUDGET - len(notes)
+    return Prose(briefing(context.memory, max_trials_per_session, include_resolved, budget, learned) + notes)
 
 
 @operation(tools="core", read_only=True, always_load=True, locks_itself=True)

@@ -38,19 +38,22 @@ class _CatchUp:
     delay = 0.2
 
     def __init__(self, app: App) -> None:
-        self._app, self._copied = app, -1
+        self._app, self._copied = app, (-1, -1)
 
     def due_in(self) -> float | None:
         store = self._app.store
-        if self._copied != store.revision or inbox.waiting(str(store.folder)):
+        if self._copied != self._revision() or inbox.waiting(str(store.folder)):
             return 0
         return self._app.episodes.seconds_to_close()
 
     def run(self, writer: Writer) -> None:
         with Context(self._app, writer).locked():
-            if self._copied != (revision := self._app.store.revision):
+            if self._copied != (revision := self._revision()):
                 copy_briefing(self._app)
                 self._copied = revision
+
+    def _revision(self) -> tuple[int, int]:
+        return self._app.store.revision, self._app.environment.revision
 
 
 def start(app: App) -> None:
@@ -63,9 +66,9 @@ def start(app: App) -> None:
 
 def copy_briefing(app: App) -> None:
     """A subagent's hook cannot wait for a cold service, so it reads this copy."""
-    memory = app.store.memory
+    memory, learned = app.store.memory, app.environment.lines()
     with suppress(OSError):
-        text = briefing(memory, 10, False) if memory.records else ""
+        text = briefing(memory, 10, False, learned=learned) if memory.records or learned else ""
         replace_file(app.store.folder / inbox.BRIEFING_COPY, text.encode(), mode=0o600)
 
 
