@@ -11,7 +11,7 @@ from itertools import count, takewhile
 
 from labbook.edits.diff import Span, differences, trimmed
 from labbook.edits.excerpt import around_change
-from labbook.edits.shape import Shape, Statements, shape_of
+from labbook.edits.shape import RAW_MARK, Shape, Statements, shape_of
 
 MOST_HUNKS = 16
 # An edit of fewer tokens, such as `break`, matches only next to one of its old neighbours.
@@ -327,6 +327,9 @@ def _deletes(
         # Deleting whatever has since replaced the hunk's lines counts as the same deletion.
         return was > now or (in_scope and not now and len(new) < len(old))
     starts = _starts(old, hunk.removed, view.removed, view.first)[:MOST_HUNKS]
+    # Raw text goes with the code that is deleted, so a deletion of code compares only the code.
+    if RAW_MARK in old and all(at < old.index(RAW_MARK) for at in starts):
+        old, new = old[: old.index(RAW_MARK)], new[: new.index(RAW_MARK)]
     return was > now and any(old[:at] + old[at + hunk.removed :] == new for at in starts)
 
 

@@ -24,7 +24,7 @@ from labbook.edits.fingerprint import (
     shifts,
     spans,
 )
-from labbook.edits.shape import Shape
+from labbook.edits.shape import RAW_MARK, Shape
 
 Likeness = Literal["same", "same and more", "resembles", ""]
 
@@ -86,6 +86,7 @@ def _grade_repeat(applied: list[Hunk], old: Shape, new: Shape) -> Likeness:
     in_place = all(any(hunk.count_shared_neighbours(each) == 2 for each in pieces) for hunk in applied)
     if own == {0} and in_place:
         return "same and more"
+    own |= {scope ^ RAW_MARK for scope in own}  # a definition's code and its raw text
     is_mended = any(
         sum(each[scope] for scope in own) > most for each, most in zip(changed, expected, strict=True)
     )

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from operator import ne
 
 from labbook.base.redact import MARK, redact
+from labbook.edits.raw_text import RAW, mistaken_for_comments
 from labbook.edits.scopes import Keys, Locals, hash_of
 from labbook.edits.tokens import BRACES, CLOSERS, DATA, SETTINGS, Row, blocks, extension_of
 
 LARGEST = 400_000
+# Marks the hashes of raw text, so that they match no code, also for a version that does not read raw text.
+RAW_MARK = hash_of("raw text")
 
 _TRIVIAL = re.compile(
     r"(?:import|package|using(?! \w+ =)|use|pub use|require|require_relative|include|extern crate) [\w\"{*\\]|import \("
@@ -25,6 +29,7 @@ _TRIVIAL = re.compile(
     r"|System \. out \. \w+)(?: [(!\"]|$)"
 )
 _PUNCTUATION = re.compile(r"[ {}()\[\];,]*+$")
+_TOKEN = re.compile(r"\w+|\S")
 # The file types whose nesting counts. In the others, indentation is only layout.
 _NESTED = BRACES | SETTINGS | {"py", "rb"}
 
@@ -44,7 +49,7 @@ class Statements:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Shape:
-    """Parallel lists, with an entry for each line that matters."""
+    """Parallel lists, with an entry for each line that matters: first the code, then any raw text."""
 
     literal: list[int] = field(default_factory=list)
     # The same, with each local known by how it was bound instead of by its name.
@@ -111,7 +116,31 @@ def shape_of(path: str, text: str) -> Shape:
             empty = rows[-1][0], depth + 1, ["pass"]
     if empty:
         add([empty], empty[2], empty[2], empty[1])
+    if extension in RAW:
+        _add_raw_text(shape, list(mistaken_for_comments(safe, extension)))
     return shape
+
+
+def _add_raw_text(shape: Shape, lines: list[tuple[int, str]]) -> None:
+    """Raw text that was taken for comments goes after the code, so that no statement gets a new neighbour."""
+    whole = shape.statements
+    # A hash of 0 is what the last statement has below it. The mark keeps raw text from lying next to that.
+    entries = [(0, "", 0, RAW_MARK), (0, "", RAW_MARK, RAW_MARK)]
+    for number, text in lines:
+        above = bisect_right(shape.numbers, number) - 1
+        scope = (whole.scope[shape.owner[above]] if above >= 0 else 0) ^ RAW_MARK
+        entries.append((number, text, hash_of(f"{scope}\n{text}"), scope))
+    for number, text, literal, scope in entries:
+        shape.numbers.append(number)
+        shape.owner.append(len(whole.literal))
+        shape.texts.append(text)
+        for hashes in (shape.literal, shape.renamed, whole.literal, whole.renamed):
+            hashes.append(literal)
+        whole.tokens.append(len(_TOKEN.findall(text)))
+        whole.locals.append(0)
+        whole.scope.append(scope)
+        whole.depth.append(0)
+        whole.unordered.append(False)
 
 
 def _hashes(tokens: list[str], renamed: list[str], has_braces: bool) -> tuple[int, int]:

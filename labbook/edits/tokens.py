@@ -119,12 +119,16 @@ def _ruby_blocks(tokens: list[str]) -> int:
 
 def long_texts(text: str, extension: str) -> Iterator[tuple[int, int]]:
     """Where the comments and strings of several lines start and end."""
-    for found in re.finditer(f"{_COMMENTS.get(extension, _HASH_COMMENT)}|{_strings(extension)}", text):
+    for found in re.finditer(f"{comment_pattern(extension)}|{string_pattern(extension)}", text):
         if "\n" in found[0]:
             yield found.span()
 
 
-def _strings(extension: str) -> str:
+def comment_pattern(extension: str) -> str:
+    return _COMMENTS.get(extension, _HASH_COMMENT)
+
+
+def string_pattern(extension: str) -> str:
     if extension in PROSE:
         return "(?!)"
     pattern = f"|{_PATTERN}" if extension in JAVASCRIPT or extension == "rb" else ""
@@ -133,7 +137,7 @@ def _strings(extension: str) -> str:
 
 @lru_cache(maxsize=32)
 def _scanner(extension: str) -> re.Pattern[str]:
-    comment, strings = _COMMENTS.get(extension, _HASH_COMMENT), _strings(extension)
+    comment, strings = comment_pattern(extension), string_pattern(extension)
     return re.compile(rf" *+(?:({comment})|(\n[ \t]*|[\w$]+|{strings}|:[:=]|[=-]>|[=!<>]=+|&&|\|\||\S))| +")
 
 

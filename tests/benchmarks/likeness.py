@@ -29,7 +29,8 @@ def main():
     for path, case in cases(options.corpora, options.edits, Random(options.seed)):
         changes = changes_in(path, redact(case.before), redact(case.after), None, [])
         hunks, added = [Hunk.decode(each.hunk) for each in changes], "\n".join(each.added for each in changes)
-        for name, (before, after) in case.repeats.items():
+        for name, (before, written) in case.repeats.items():
+            after = written.replace("\r\n", "\n")  # as the service does with a proposed edit
             known, grade = is_repeat(hunks, path, before, after), compare(hunks, path, before, after, added)
             grades["Repeats that is_repeat " + ("knows" if known else "misses")][grade] += 1
             if options.verbose and known and grade != "same":
