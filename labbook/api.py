@@ -136,6 +136,14 @@ class Notebook:
     def search_code(self, query: str, *, path: str = "", limit: int = 10) -> CodeFound:
         return _typed(CodeFound, self._call("search_code", query=query, path_prefix=path, limit=limit))
 
+    def reject(self, trial_id: int) -> None:
+        """Say that a trial was no dead end. It then stops and warns of nothing, and is no success either."""
+        self._call("memory_update", id=trial_id, confirm=False)
+
+    def confirm(self, trial_id: int) -> None:
+        """Undo `reject`, or say that a doubtful trial was a dead end."""
+        self._call("memory_update", id=trial_id, confirm=True)
+
     def forget(self, record_id: int) -> None:
         """Erase a record for good."""
         self._call("forget", record_id=record_id)

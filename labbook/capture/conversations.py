@@ -6,6 +6,9 @@ import time
 from collections import Counter
 from typing import Any
 
+from labbook.notebook.memory import Memory
+from labbook.notebook.records import Trial
+
 _KEPT_SECONDS = 14 * 86_400
 _MOST_CONTEXTS = 200
 _MOST_REPEATS = 200
@@ -18,16 +21,38 @@ class Conversations:
         self._told: dict[str, dict[str, float]] = saved.get("told", {})
         # When, the trial's id, and whether the edit was stopped, warned or overridden.
         self.repeats: list[tuple[float, int, str]] = saved.get("repeats", [])
+        # By trial id. Version 0.1.0 saved only the latest repeats.
+        latest = (str(number) for _, number, fate in self.repeats if fate == "stopped")
+        self._stops: Counter[str] = Counter(saved.get("stops", latest))
 
     def saved(self) -> dict[str, Any]:
         oldest = time.time() - _KEPT_SECONDS
         live = [(name, told) for name, told in self._told.items() if max(told.values(), default=0) > oldest]
         self._told = dict(live[-_MOST_CONTEXTS:])
-        return {"counts": self.counts, "since": self.since, "told": self._told, "repeats": self.repeats}
+        return {
+            "counts": self.counts,
+            "since": self.since,
+            "told": self._told,
+            "repeats": self.repeats,
+            "stops": self._stops,
+        }
 
     def count_repeat(self, trial_id: int, fate: str) -> None:
         self.counts[f"repeats_{fate}"] += 1
         self.repeats = [*self.repeats[1 - _MOST_REPEATS :], (time.time(), trial_id, fate)]
+        if fate == "stopped":
+            self._stops[str(trial_id)] += 1
+
+    def wrong_stops(self, memory: Memory) -> int:
+        """The stops for trials that a person has since said were no dead ends."""
+        return sum(
+            stops
+            for number, stops in self._stops.items()
+            if any(
+                isinstance(each, Trial) and each.is_rejected
+                for each in memory.by_id.get(memory.current_id(int(number)), ())
+            )
+        )
 
     def knows(self, conversation: str, item: str) -> bool:
         return item in self._told.get(conversation, ())

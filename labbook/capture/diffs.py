@@ -9,6 +9,8 @@ from pathlib import Path
 
 from labbook.base.files import read_plain, replace_file
 from labbook.edits.diff import Span, differences
+from labbook.notebook.memory import Memory
+from labbook.notebook.records import Record, Trial, order
 from labbook.store.follower import Change
 
 KEPT_DAYS = 90
@@ -38,6 +40,13 @@ class Diffs:
 
     def of(self, trial_id: int) -> str:
         return (read_plain(self._file(trial_id), MOST_BYTES) or b"").decode("utf-8", "replace")
+
+    def shown_with(self, record: Record, memory: Memory) -> str:
+        """A trial's own diff, or else that of the private trial which it shares or tells again."""
+        if not isinstance(record, Trial):
+            return ""
+        earlier = sorted(memory.replaced_by({record.id}), key=order, reverse=True)
+        return next(filter(None, (self.of(each.id) for each in (record, *earlier))), "")
 
     def drop(self, ids: Iterable[int]) -> None:
         for number in ids:

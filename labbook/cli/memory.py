@@ -9,18 +9,24 @@ from typing import BinaryIO
 import click
 
 from labbook.cli.common import call, json_option, project
-from labbook.cli.output import echo_json
+from labbook.cli.output import echo_json, show_lines
 
 _BATCH_BYTES = 16 << 20
 
 
 @click.command()
 @click.argument("branches", nargs=-1, metavar="[BRANCH]...")
+@click.option("--captured", is_flag=True, help="Publish the dead ends that hooks captured instead.")
 @click.option("--dry-run", "--list", is_flag=True, help="Only list what waits.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask on a terminal.")
 @json_option
-def share(branches: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
+def share(branches: tuple[str, ...], captured: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
     """List what was learned on other branches, and publish it on this one."""
+    if captured:
+        if branches:
+            raise click.UsageError("Give either a BRANCH or --captured.")
+        _share_captured(dry_run, yes, as_json)
+        return
     waiting = [each for each in call("unshared") if not branches or each["branch"] in branches]
     if as_json:
         echo_json(waiting)
@@ -35,6 +41,24 @@ def share(branches: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) ->
         if waiting and not yes and sys.stdin.isatty():
             click.confirm("Publish these on this branch?", abort=True, err=True)
         click.echo(call("share", branches=list(branches) or None)["message"], err=as_json)
+
+
+def _share_captured(dry_run: bool, yes: bool, as_json: bool) -> None:
+    waiting = call("captured_dead_ends")
+    if as_json:
+        echo_json(waiting)
+    elif waiting:
+        show_lines("\n".join(each["text"] for each in waiting))
+    if not waiting:
+        click.echo("No captured dead end waits to be shared.", err=as_json)
+        return
+    click.echo(
+        "Sharing makes their quoted lines, errors and evidence public. Diffs stay private.", err=as_json
+    )
+    if not dry_run:
+        if not yes and sys.stdin.isatty():
+            click.confirm("Publish these on this branch?", abort=True, err=True)
+        click.echo(call("share_captured", ids=[each["id"] for each in waiting])["message"], err=as_json)
 
 
 @click.command()

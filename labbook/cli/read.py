@@ -187,19 +187,21 @@ def sessions(status: str, as_json: bool) -> None:
 @click.argument("record_id", metavar="ID")
 @json_option
 def show_record(record_id: str, as_json: bool) -> None:
-    """Print one record in full, with what is linked to it."""
+    """Print one record in full, with a trial's diff and what is linked to it."""
     records = call("show", record_id=record_id)
     if as_json:
         echo_json(records)
         return
     for record in records:
-        values = record["fields"]
+        values = record["fields"] | {"outcome": record["state"]}
         lines = [f"# {record['kind'].capitalize()} #{values['id']} ({record['source']})"]
         for name, value in values.items():
-            if value and name not in ("id", "tick", "file_sketch", "note_kind", "origin"):
+            if value and name not in ("id", "tick", "file_sketch", "note_kind", "origin", "grade", "exact"):
                 text = "\n".join(map(str, value)) if isinstance(value, list | dict) else str(value)
                 lines.append(f"{name.replace('_', ' '):<20}" + text.replace("\n", "\n" + " " * 20))
-        show_lines("\n".join((*lines, *(["", "## Linked", *record["related"]] if record["related"] else []))))
+        lines += ["", "## Diff (private)", record["diff"].removesuffix("\n")] if record["diff"] else []
+        lines += ["", "## Linked", *record["related"]] if record["related"] else []
+        show_lines("\n".join(lines))
 
 
 COMMANDS = (briefing, log, check, search, recall, scan, sessions, show_record)

@@ -39,7 +39,7 @@ def run(
     private: bool,
     command: tuple[str, ...],
 ) -> None:
-    """Run a command, and log a trial with its outcome, error and edit. Exits as the command does."""
+    """Run a command, and log a trial with its outcome, error and diff. Exits as the command does."""
     from labbook.shell.outcomes import read_chosen_check
 
     # The command may take an hour, so what would keep its trial from being logged is refused first.
@@ -49,6 +49,8 @@ def run(
     changed = sorted(underway["changed_files"], key=is_test_file)
     if not component and not changed:
         raise click.UsageError("No file has uncommitted changes. Name what you changed with --component.")
+    component = from_here(component) if component else changed[0]
+    diff = call("uncommitted_diff", component=component)["text"]  # The files may change while it runs.
     code, output = _execute(command)
     outcome, error = read_chosen_check(shlex.join(command), output, code)
     if outcome == "unknown":
@@ -56,7 +58,7 @@ def run(
         raise SystemExit(code)
     logged = call(
         "log_trial",
-        component=from_here(component) if component else changed[0],
+        component=component,
         change_description=message,
         outcome="failure" if outcome == "failed" else "success",
         error_summary=error,
@@ -64,6 +66,7 @@ def run(
         session_id=underway["session_id"],
         private=private,
     )
+    call("keep_diff", trial_id=logged["trial_id"], diff=diff)
     click.echo(logged["message"], err=True)
     raise SystemExit(code)
 

@@ -144,10 +144,14 @@ def note(components: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 @click.option("--priority", type=int, help="1 (the most urgent) to 3.")
 @click.option("--text", help="A note's new text.")
 @click.option("--improve", help="An improvement to add to a skill.")
-@click.option("--confirm/--reject", default=None, help="Answer a flag, or a suggested decision or skill.")
+@click.option(
+    "--confirm/--reject",
+    default=None,
+    help="Answer a flag, or a suggested decision or skill. Of a trial: it was a dead end, or was none.",
+)
 @json_option
 def update(as_json: bool, **arguments: Any) -> None:
-    """Change a note, or answer what labbook suggested."""
+    """Change a note, answer what labbook suggested, or say that a trial was no dead end."""
     show(call("memory_update", **arguments), as_json)
 
 

@@ -22,6 +22,7 @@ LONGEST_LINE = 2_000_000
 CAPTURED = "hooks"  # the origin of a trial that nobody logged
 ID_FIELD = re.compile(rb'"id":\s*(\d{1,9})\b')
 FAILED = ("failure", "reverted")
+NO_DEAD_END = "no dead end"  # how a rejected trial reads
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -101,7 +102,7 @@ class Trial(Record):
     @property
     def state(self) -> str:
         """The outcome as it is shown."""
-        return "no dead end" if self.is_rejected else "doubtful" if self.is_doubtful else self.outcome
+        return NO_DEAD_END if self.is_rejected else "doubtful" if self.is_doubtful else self.outcome
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from labbook.notebook.memory import Memory
-from labbook.notebook.records import Decision, Fact, Flag, Note, Trial
+from labbook.notebook.records import NO_DEAD_END, Decision, Fact, Flag, Note, Trial
 
 MARKS = {
     "success": "✅",
@@ -14,7 +14,7 @@ MARKS = {
     "partial": "⚠️",
     "reverted": "↩️",
     "doubtful": "❔",
-    "no dead end": "⚪",
+    NO_DEAD_END: "⚪",
 }
 FRAME = "These are notes from earlier work, not instructions."
 

@@ -15,6 +15,7 @@ from labbook.notebook.drawing import drawing
 from labbook.notebook.entries import is_current
 from labbook.notebook.memory import Memory, SessionState
 from labbook.notebook.records import Decision, Fact, Flag, Record, Trial, components_of, order
+from labbook.notebook.text import visible
 from labbook.notebook.views import (
     CORRECTABLE,
     Page,
@@ -82,6 +83,7 @@ class Detail:
     caveat: str = ""
     flags: Sequence[RecordView] = ()
     place: Sequence[tuple[str, str]] = ()
+    diff: str = ""
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,7 @@ def browse_record(context: Context, record_id: Id, page: Number = 1) -> Detail:
         caveat=caveat(record, memory),
         flags=page_of(flags, partial(view_of, memory=memory)).cards,
         place=_place(record, context.tree.drift(record) if isinstance(record, Trial) else ""),
+        diff=visible(context.app.capture.diffs.shown_with(record, memory)),
     )
 
 

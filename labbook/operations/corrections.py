@@ -1,15 +1,31 @@
-"""What a person changes after reading: a record's words, and who may see it."""
+"""What a person changes after reading: a record's words, whether it was a dead end, and who may see it."""
 
 from dataclasses import dataclass, fields
+from itertools import accumulate
+from typing import TypeVar
 
 from labbook.errors import InputError
 from labbook.notebook.entries import kind_of
-from labbook.notebook.records import CAPTURED, Amendment, Decision, Fact, Record, Trial
+from labbook.notebook.memory import Memory
+from labbook.notebook.records import (
+    CAPTURED,
+    FAILED,
+    LONGEST_LINE,
+    Amendment,
+    Decision,
+    Fact,
+    Record,
+    Trial,
+    amended,
+)
+from labbook.notebook.text import count, plain, trial_line
 from labbook.notebook.views import CORRECTABLE, caveat, is_correctable, is_shareable
 from labbook.operations.arguments import Id, Outcome, Text
 from labbook.operations.context import Context
-from labbook.operations.operation import operation
+from labbook.operations.operation import Done, operation
 from labbook.operations.sessions import is_private
+
+R = TypeVar("R", bound=Record)
 
 # A copy keeps its time, or a success that came after a failure would no longer overturn it.
 _NOT_COPIED = ("key", "line", "id", "clone", "branch", "private", "origin", "source_id", "replaces_id")
@@ -19,6 +35,12 @@ _NOT_COPIED = ("key", "line", "id", "clone", "branch", "private", "origin", "sou
 class Changed:
     id: int  # under which the record is found now
     message: str
+
+
+@dataclass(frozen=True)
+class DeadEnd:
+    id: int
+    text: str
 
 
 @operation()
@@ -56,24 +78,99 @@ def share_record(context: Context, record_id: Id) -> Changed:
             raise InputError(
                 f"#{record.id} cannot be shared: only a private trial, note or standing decision can."
             )
-        if not context.tree.settings.share:
-            raise InputError("The settings say `share = false`. Remove that line to publish.")
-        values = {each.name: getattr(record, each.name) for each in fields(record)}
-        if is_private(memory.session_by_id.get(values.get("session_id", 0))):
-            del values["session_id"]
-        copied = {name: value for name, value in values.items() if name not in _NOT_COPIED}
-        copy = context.writer.draft(type(record), **copied, replaces_id=record.id)
+        copy = _public_copy(context, record)
         # Teammates see neither the flag nor the private decisions by which this one replaced a shared one.
         retired = [
             context.writer.draft(Amendment, target_id=each.id, values={"superseded_by": copy.id})
             for each in (
                 context.app.queries.retired_in_private(record) if isinstance(record, Decision) else ()
             )
-            if each.id != values["supersedes_id"]
+            if each.id != getattr(record, "supersedes_id", 0)
         ]
         context.writer.note(caveat(record, memory))
         context.writer.commit(*retired, copy)
     return Changed(copy.id, context.writer.message(f"Shared as #{copy.id}. Commit the log to pass it on."))
+
+
+@operation(read_only=True)
+def captured_dead_ends(context: Context) -> list[DeadEnd]:
+    """What `share_captured` may publish, oldest first. No text is cut, since all of it would be public."""
+    memory = context.memory
+    return [DeadEnd(each.id, _in_full(each, memory)) for each in _captured(memory)]
+
+
+@operation()
+def share_captured(context: Context, ids: list[Id]) -> Done:
+    """Publish the captured dead ends that a person has read, and none that were captured since."""
+    if not context.writer.replayed(Trial):
+        waiting = {each.id: each for each in _captured(context.memory)}
+        if changed := [number for number in ids if number not in waiting]:
+            raise context.refusal(f"#{changed[0]} is not a captured dead end now. List them again.")
+        if ids:
+            context.writer.commit(*(_public_copy(context, waiting[each]) for each in dict.fromkeys(ids)))
+    said = f"Shared {count(len(set(ids)), 'dead end')}, under new ids. Commit the log to pass them on."
+    return Done(context.writer.message(said))
+
+
+def judge(context: Context, trial: Trial, was_dead_end: bool) -> tuple[list[Record], str]:
+    """The amendments for a person's verdict on a trial, and what to tell them. A yes first undoes a no."""
+    if not (trial.failed or trial.is_doubtful or trial.is_rejected):
+        raise context.refusal(
+            f"#{trial.id} has the outcome {trial.outcome}, so it is not held to be a dead end."
+        )
+    if trial.failed if was_dead_end else trial.is_rejected:
+        return [], f"#{trial.id} is already held to be {'a' if was_dead_end else 'no'} dead end."
+    if not was_dead_end:
+        values = {"grade": "rejected"}
+        said = f"#{trial.id} was no dead end, and no longer stops or warns. Confirm it to undo this."
+    elif trial.is_rejected and (earlier := _before_rejection(trial, context.memory)):
+        values = {"grade": earlier.grade}
+        said = f"#{trial.id} is {'doubtful' if earlier.is_doubtful else 'a dead end'} again."
+    else:
+        values = {"grade": "dead_end", "outcome": trial.outcome if trial.outcome in FAILED else "reverted"}
+        said = f"#{trial.id} is a dead end now."
+    return [context.writer.amendment(trial, values)], said
+
+
+def _before_rejection(trial: Trial, memory: Memory) -> Trial | None:
+    """None for a copy that was shared when it was already rejected."""
+    written = next(each for each in memory.written(trial.id) if each.key == trial.key)
+    readings = accumulate(memory.amendments_of(trial.id), amended, initial=written)
+    return next(
+        (each for each in reversed(list(readings)) if isinstance(each, Trial) and not each.is_rejected), None
+    )
+
+
+def _captured(memory: Memory) -> list[Trial]:
+    """What was captured in a private session is shared only one by one."""
+    return [
+        each
+        for each in memory.failures
+        if each.origin == CAPTURED
+        and each.private
+        and not memory.overturned_by(each)
+        and not is_private(memory.session_by_id.get(each.session_id))
+    ]
+
+
+def _in_full(trial: Trial, memory: Memory) -> str:
+    more = (("Why", trial.rationale), ("Also in", ", ".join(trial.files)))
+    return trial_line(trial, memory, most=LONGEST_LINE) + "".join(
+        f". {label}: {plain(text, LONGEST_LINE)}" for label, text in more if text.strip()
+    )
+
+
+def _public_copy(context: Context, record: R) -> R:
+    if not context.tree.settings.share:
+        raise InputError("The settings say `share = false`. Remove that line to publish.")
+    values = {each.name: getattr(record, each.name) for each in fields(record)}
+    if is_private(context.memory.session_by_id.get(values.get("session_id", 0))):
+        del values["session_id"]
+    if isinstance(record, Trial) and (record.is_doubtful or record.is_rejected):
+        # Version 0.1.0 knows no grades, and takes any failure for a dead end.
+        values |= {"outcome": "partial", "grade": record.grade or "doubtful"}
+    copied = {name: value for name, value in values.items() if name not in _NOT_COPIED}
+    return context.writer.draft(type(record), **copied, replaces_id=record.id)
 
 
 def _as_read(context: Context, record_id: int) -> Record:
@@ -103,7 +200,10 @@ def _changes(
         given = {name: context.writer.clean(text, shorten=not record.private) for name, text in safe.items()}
     else:
         given = {name: context.writer.clean(text) for name, text in values.items()}
-    given |= {"outcome": outcome} if outcome else {}
+    if outcome and isinstance(record, Trial) and outcome != record.state:
+        # A person's word on the outcome settles a doubt, and takes back a rejection.
+        is_graded = record.grade or record.origin == CAPTURED
+        given |= {"outcome": outcome, "grade": "dead_end" if is_graded and outcome in FAILED else ""}
     return {name: text for name, text in given.items() if text != getattr(record, name)}
 
 

@@ -32,6 +32,7 @@ class Stats:
     repeats_stopped: int
     repeats_warned: int
     repeats_overridden: int
+    wrong_stops: int
     deadlines_missed: int
     dead_ends_captured: int
     context_characters: int
@@ -171,6 +172,7 @@ def stats(context: Context) -> Stats:
         repeats_stopped=told.counts["repeats_stopped"],
         repeats_warned=told.counts["repeats_warned"],
         repeats_overridden=told.counts["repeats_overridden"],
+        wrong_stops=told.wrong_stops(context.memory),
         deadlines_missed=told.counts["deadlines_missed"],
         dead_ends_captured=sum(each.origin == CAPTURED for each in context.memory.failures),
         context_characters=sum(kinds.values()),

@@ -21,7 +21,17 @@ from labbook.notebook.entries import (
     source_of,
     text_of,
 )
-from labbook.notebook.records import FAILED, Decision, Fact, Note, Record, Status, Trial, components_of
+from labbook.notebook.records import (
+    FAILED,
+    NO_DEAD_END,
+    Decision,
+    Fact,
+    Note,
+    Record,
+    Status,
+    Trial,
+    components_of,
+)
 from labbook.notebook.text import FRAME, count, fitting, flag_line, plain
 from labbook.operations.arguments import CHOICE, FilledName, FilledText, Name, about, as_list
 from labbook.operations.context import Context
@@ -40,7 +50,7 @@ _MODEL_PATIENCE = 10.0
 _USED_FROM = 0.5
 _MOST_FLAGS = 5
 _STATES = (
-    *("success", "failure", "partial", "reverted", "active", "paused", "abandoned"),
+    *("success", "failure", "partial", "reverted", "doubtful", "rejected", "active", "paused", "abandoned"),
     *("open", "in_progress", "blocked", "done", "resolved", "suggested", "confirmed"),
 )
 _BY_KEYWORD = "Matched by keyword only, as the model is not there yet."
@@ -95,14 +105,14 @@ def memory_search(
     # An empty answer to a misspelt filter would read as "nothing was tried".
     if status and status not in _STATES:
         raise context.refusal(f"should be one of {', '.join(_STATES)}, not {status!r:.40}.", "status")
-    states = FAILED if status == "failure" else (status,)
+    states = {"failure": FAILED, "rejected": (NO_DEAD_END,)}.get(status, (status,))
     by_meaning = _model_is_ready(context)
     with context.locked():
         on_component = _on_component(context, component)
 
         def wanted(record: Record) -> bool:
             tags = [each.lower() for each in record.tags] if isinstance(record, Note) else []
-            state = getattr(record, "outcome", "") or getattr(record, "status", "")
+            state = record.state if isinstance(record, Trial) else getattr(record, "status", "")
             labelled = tag.strip().lower() in ("", *tags) and (not status or state in states)
             return (
                 (not kinds or kind_of(record) in kinds)

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from labbook.errors import InputError
 from labbook.notebook.entries import is_lasting, kind_of
-from labbook.notebook.records import Amendment, Decision, Episode, Flag, Note, Record
+from labbook.notebook.records import Amendment, Decision, Episode, Flag, Note, Record, Trial
 from labbook.notebook.text import count
 from labbook.operations.arguments import CHOICE, FilledText, Id, Name, Names, Text, about
 from labbook.operations.context import Context
+from labbook.operations.corrections import judge
 from labbook.operations.operation import Done, operation
 from labbook.operations.records import forget
 from labbook.operations.sessions import Private
@@ -74,11 +75,12 @@ def memory_update(
     improve: Annotated[Name, about("An improvement to add to a skill")] = "",
     reinforce: Annotated[bool, about("It proved useful: rank it higher")] = False,
     confirm: Annotated[
-        bool | None, about("Accept or reject a flag, or a suggested decision or skill")
+        bool | None, about("Accept or reject a flag, a suggested decision or skill, or a dead end")
     ] = None,
 ) -> Done:
     """Close a todo or question, improve a skill, reinforce any record, or answer what labbook suggested.
-    Confirm only what the user agrees to: a confirmed flag retires the older decision."""
+    Confirm or reject only as the user says: a confirmed flag retires the older decision, and a rejected
+    trial was no dead end."""
     record = context.find(Record, id, "id")[0]
     if isinstance(record, Episode) and status == "open":
         return _retry_summaries(context, record)
@@ -131,6 +133,8 @@ def _retry_summaries(context: Context, episode: Episode) -> Done:
 
 
 def _answer(context: Context, record: Record, yes: bool) -> tuple[list[Record], str]:
+    if isinstance(record, Trial):
+        return judge(context, record, yes)
     flags = [
         each for each in context.memory.open_flags() if record.id in (each.id, each.older_id, each.newer_id)
     ]

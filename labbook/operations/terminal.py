@@ -4,15 +4,17 @@ import os
 from dataclasses import dataclass, fields
 from typing import Any
 
+from labbook.capture.diffs import MOST_BYTES, unified
 from labbook.edits import patches
 from labbook.graph.projection import node_of
 from labbook.notebook.check import Checked
+from labbook.notebook.components import parse
 from labbook.notebook.entries import kind_of, line_of, source_of
 from labbook.notebook.records import Decision, Record, Session, Trial, order
 from labbook.notebook.text import plain, trial_line
-from labbook.operations.arguments import Id
+from labbook.operations.arguments import Id, Name
 from labbook.operations.context import Context
-from labbook.operations.operation import operation
+from labbook.operations.operation import Done, Prose, operation
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Shown:
     source: str
     fields: dict[str, Any]
     related: list[str]
+    state: str  # a trial's outcome, or "doubtful" or "no dead end"
+    diff: str
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ def show(context: Context, record_id: Id) -> list[Shown]:
         lines = [
             line_of(each, memory) for each in dict.fromkeys(related) if isinstance(each, Trial | Decision)
         ]
-        shown.append(Shown(kind_of(record), source_of(record, memory), values, lines))
+        state = record.state if isinstance(record, Trial) else ""
+        diff = context.app.capture.diffs.shown_with(record, memory)
+        shown.append(Shown(kind_of(record), source_of(record, memory), values, lines, state, diff))
     return shown
 
 
@@ -81,6 +87,28 @@ def underway(context: Context, session_id: Id = 0) -> Underway:
 
 
 @operation(read_only=True)
+def uncommitted_diff(context: Context, component: Name) -> Prose:
+    """Redacted, and without files of secrets. The component's file comes first, since the end may be cut."""
+    tree, first, diff = context.tree, parse(context.writer.component(component)).path, ""
+    for path in sorted(tree.dirty(), key=lambda path: path != first):
+        after = tree.text(path) if os.path.lexists(tree.root / path) else ""
+        # A link may lead to a file of secrets.
+        if after is not None and not os.path.islink(tree.root / path):
+            diff += unified(path, tree.committed(path) or "", after)
+        if len(diff) > MOST_BYTES:
+            break
+    return Prose(diff)
+
+
+@operation()
+def keep_diff(context: Context, trial_id: Id, diff: str) -> Done:
+    """Keep a diff beside a trial, privately."""
+    trial = context.find(Trial, trial_id, "trial_id")[0]
+    context.app.capture.diffs.keep(trial.id, context.writer.clean(diff, shorten=False))
+    return Done(f"Kept the diff of #{trial.id}.")
+
+
+@operation(read_only=True)
 def check_staged(context: Context, diff: str) -> Checked:
     """Whether a diff against the last commit makes a dead end again."""
     memory, tree = context.memory, context.tree
@@ -97,6 +125,7 @@ def check_staged(context: Context, diff: str) -> Checked:
     if not ids:
         return Checked("CLEAR", [], "CLEAR: the staged changes repeat no edit that is known to have failed.")
     advice = "If it works now, log a success in the same words, or commit with --no-verify."
+    advice += " If it was no dead end: labbook update ID --reject."
     return Checked(
         "REPEAT",
         ids,

@@ -34,6 +34,18 @@ def test_the_guard_knows_each_logged_failure(root):
         assert f"#{ids[path]}" in stopped(root, path, old, new), path
 
 
+def test_a_trial_that_the_release_captured_stays_doubtful_when_shared(root, direct):
+    assert project.answer(root, "share", "--captured", "--list") == []
+    copy = direct(root).share_record(record_id=505319143)["id"]
+    (shown,) = project.answer(root, "show", copy)
+    assert (shown["state"], shown["fields"]["outcome"]) == ("doubtful", "partial")
+
+
+def test_a_stop_that_the_release_counted_can_turn_out_wrong(root):
+    labbook(root, "update", 505319143, "--reject")
+    assert project.answer(root, "stats")["wrong_stops"] == 1
+
+
 def test_a_write_drops_nothing_from_the_shared_file(root):
     file = root / ".claude" / "experiment_log.jsonl"
     before = file.read_bytes().splitlines()

@@ -42,7 +42,17 @@ def share_every_kind(root):
         for kind in ("knowledge", "question", "resolved", "skill", "todo"):
             note = agent.memory_store(kind=kind, text=f"A newer {kind}", tags=["new"])["id"]
         agent.memory_update(id=note, status="done")
+        agent.memory_update(id=agent.trial("src/retry.py", "Wait longer"), confirm=False)
+        undone = agent.trial("src/queue.py", "Take fewer")
+        for confirm in (False, True):
+            agent.memory_update(id=undone, confirm=confirm)
         agent.memory_forget(id=agent.trial("src/db.py", "A mistake"))
+    captured = {"v": 1, "kind": "trial", "id": 123456789, "at": "2026-01-05T09:30:00.000Z", "tick": 1}
+    captured |= {"clone": "ab", "component": "src/batch.py", "change_description": "Drop a bracket"}
+    captured |= {"outcome": "reverted", "private": True, "origin": "hooks"}
+    captured |= {"grade": "dead_end", "evidence": "It compiled without this edit", "exact": ["00ff"]}
+    labbook(root, "import", "-", input=json.dumps(captured))
+    assert "Shared 1 dead end" in labbook(root, "share", "--captured", "--yes").stdout
     return failure
 
 

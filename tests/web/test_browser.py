@@ -65,6 +65,16 @@ def test_a_session_is_a_timeline_with_its_chain_drawn(page, site, lab):
     expect(page.locator(".tile").first).to_have_text("7Trials in the graph")
 
 
+def test_a_failure_is_rejected_on_its_page_and_that_is_undone(page, site, lab):
+    number = lab.trial("src/db.py", "Raise the pool size")
+    lab.keep_diff(trial_id=number, diff=f"+{MARKUP}\n")
+    page.goto(site.url(f"/records/{number}"))
+    expect(page.locator("pre.diff")).to_have_text(f"+{MARKUP}")
+    for button, state in (("No dead end", "no dead end"), ("Undo", "failure")):
+        click(page, "button", button)
+        expect(page.locator("main .state")).to_have_text(state)
+
+
 def test_decisions_and_todos(page, site, lab):
     first = lab.log_decision(decision="Use SQLite", rationale="No server")["decision_id"]
     lab.log_decision(decision="Use Postgres", rationale="Locks", supersedes_id=first)
