@@ -108,6 +108,13 @@ _SUBCOMMANDS = _set(
 _HAVE_SUBCOMMANDS = _PACKAGERS | _set("git hg jj gh docker kubectl pip uv poetry ruff") | frozenset(_CHECKING)
 _VALUED = _set("-C --git-dir --work-tree --prefix --cwd --dir --filter -F --workspace --directory -f --file")
 
+_STASH_ACTIONS = _set("pop apply drop list show clear branch")
+_POLLERS = _set(
+    "sleep wait watch curl wget http nc ncat ping dig nslookup pg_isready mysqladmin redis-cli kubectl"
+    " wait-on wait-for-it journalctl systemctl ps pgrep lsof ss netstat squeue nvidia-smi aws gcloud az"
+)
+_POLLING = {"gh": "run pr api workflow", "glab": "ci", "docker": "ps logs inspect wait", "helm": "status"}
+
 
 class Step:
     """One simple command. `joint` is the operator after it, and `words` start at the real program."""
@@ -159,9 +166,23 @@ def programs(command: str) -> list[str]:
         name = step.program
         if name in _NOT_PROGRAMS or not re.fullmatch(r"\w[\w.+-]{0,39}", name):
             continue
-        first = next(iter(_operands(step)), "")
+        first, second = [*_operands(step), "", ""][:2]
+        if (name, first) == ("git", "stash") and second in _STASH_ACTIONS:
+            names.append(f"git stash {second}")
+            continue
         names.append(f"{name} {first}" if name in _HAVE_SUBCOMMANDS and first in _SUBCOMMANDS else name)
     return list(dict.fromkeys(names))
+
+
+def is_polling(command: str) -> bool:
+    """Whether a line waits for something outside, so that running it again unchanged makes sense."""
+    for step in steps(command):
+        name = {"podman": "docker", "docker-compose": "docker"}.get(step.program, step.program)
+        action = next((word for word in _operands(step) if word != "compose"), "")
+        follows = name == "tail" and not {"-f", "-F", "--follow"}.isdisjoint(step.words)
+        if name in _POLLERS or follows or action in _POLLING.get(name, "").split():
+            return True
+    return False
 
 
 def folders_of_checks(command: str, start: str) -> list[str]:

@@ -7,10 +7,12 @@ status that can only be the tool's. Everything else is "unknown".
 from __future__ import annotations
 
 import re
+import zlib
 
 from labbook.shell.commands import Step, programs, runner, steps
+from labbook.shell.results import Run
 
-__all__ = ["Run", "programs", "read_chosen_check", "read_run"]
+__all__ = ["Run", "programs", "read_chosen_check", "read_run", "read_runs"]
 
 _LONGEST_ERROR = 300
 # Not found, not executable, timed out, interrupted or killed. A crash (134, 139) is a real failure.
@@ -66,16 +68,15 @@ _NEVER_RAN = (
 )
 
 
-class Run:
-    """One check of the code. `outcome` is "passed", "failed" or "unknown"; `error` is one line."""
-
-    __slots__ = ("command", "error", "outcome", "runner")
-
-    def __init__(self, runner: str, command: str, outcome: str, error: str = "") -> None:
-        self.runner, self.command, self.outcome, self.error = runner, command, outcome, error
-
-    def __repr__(self) -> str:
-        return f"Run({self.runner!r}, {self.command!r}, {self.outcome!r}, {self.error!r})"
+def read_runs(command: str, output: str, exit_code: int | None, folder: str = "") -> list[Run]:
+    """The checks of a finished command line. `folder` is where the line began, and is part of their identity."""
+    run = read_run(command, output, exit_code)
+    if run is None:
+        return []
+    run.identity = run.setup = f"{zlib.crc32(run.command.encode(errors='replace')):08x}"
+    run.failures = {"": run.error} if run.outcome == "failed" else {}
+    run.complete = run.outcome == "passed"
+    return [run]
 
 
 def read_run(command: str, output: str, exit_code: int | None) -> Run | None:
