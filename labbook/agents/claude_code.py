@@ -7,6 +7,7 @@ import os
 
 from labbook.agents import reduce
 from labbook.agents.events import CommandStart, Event, NewContext, Prompt, ProposedEdit, Read, ToolUse
+from labbook.base.jupyter import is_notebook
 from labbook.base.project import Project
 
 TYPE_CHECKING = False
@@ -80,6 +81,9 @@ def home() -> str:
 
 
 def proposed_edit(path: str, given: dict[str, Any]) -> ProposedEdit:
+    if "notebook_path" in given:
+        cell = (str(given.get(key) or "") for key in ("cell_id", "cell_type", "new_source"))
+        return ProposedEdit(path, cell=[str(given.get("edit_mode") or "replace"), *cell])
     if isinstance(given.get("content"), str):
         return ProposedEdit(path, given["content"])
     return ProposedEdit(path, replacements=_replacements(given))
@@ -112,7 +116,9 @@ def _after(payload: dict[str, Any], path: str, project: Project) -> Event:
             given["command"], output, code, folder, project, response.get("persistedOutputPath"), seconds
         )
     if worked and path and tool in EDIT_TOOLS:
-        return reduce.edit(tool, path, _patch(given, response), response.get("originalFile"))
+        # A notebook's patch is of its JSON, with outputs, whereas the service reads only its code.
+        patch = [] if is_notebook(path) else _patch(given, response)
+        return reduce.edit(tool, path, patch, response.get("originalFile"))
     return Read(tool, path) if worked and path and tool == "Read" else ToolUse(tool[:100])
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from labbook.base import jupyter
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -45,15 +47,22 @@ class Read(ToolUse):
 
 
 class ProposedEdit(Event):
-    """It has either the file's new `content`, or `replacements`: the old text, the new, and whether everywhere."""
+    """It has the file's new `content`, or `replacements`: the old text, the new, and whether everywhere.
+
+    An edit of a notebook may have a `cell` instead: the mode, and the cell's id, type and source.
+    """
 
     def __init__(
-        self, path: str, content: str | None = None, replacements: Sequence[tuple[str, str, bool]] = ()
+        self, path: str, content: str | None = None, replacements: Sequence[tuple[str, str, bool]] = (), cell: Sequence[str] = ()
     ) -> None:
-        self.path, self.content, self.replacements = path, content, replacements
+        self.path, self.content, self.replacements, self.cell = path, content, replacements, cell
 
     def applied_to(self, text: str) -> str | None:
         """The file as the edit would leave it; None if the edit does not fit."""
+        if self.cell:
+            return jupyter.with_cell_edited(text, *self.cell)
+        if self.content and jupyter.is_notebook(self.path):
+            return jupyter.code_of(self.content)
         if self.content is not None:
             return self.content.replace("\r\n", "\n")
         for old, new, everywhere in self.replacements:

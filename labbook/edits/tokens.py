@@ -56,7 +56,8 @@ Row = tuple[int, int, list[str]]  # a line's number, indentation and tokens
 
 
 def extension_of(path: str) -> str:
-    return path.rpartition(".")[2].lower().replace("pyi", "py")
+    """A notebook counts as Python, since it is read as the code of its cells."""
+    return path.rpartition(".")[2].lower().replace("pyi", "py").replace("ipynb", "py")
 
 
 def blocks(text: str, extension: str) -> Iterator[tuple[list[Row], list[str], int, bool]]:

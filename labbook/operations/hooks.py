@@ -119,6 +119,7 @@ def hook_edit(
     content: str | None = None,
     replacements: Sequence[tuple[str, str, bool]] = (),
     tool_input: dict[str, Any] | None = None,
+    cell: Sequence[str] = (),
 ) -> Said:
     """The guard: stop an edit that already failed, once."""
     app, tree, settings = context.app, context.tree, context.tree.settings
@@ -129,7 +130,7 @@ def hook_edit(
     if settings.capture:
         app.capture.tracker(tree).about_to_edit(path)
     # The hook of version 0.1 sends Claude Code's own input.
-    edit = proposed_edit(path, tool_input) if tool_input else ProposedEdit(path, content, replacements)
+    edit = proposed_edit(path, tool_input) if tool_input else ProposedEdit(path, content, replacements, cell)
     after = edit.applied_to(before) if settings.guard != "off" else None
     repeated = [] if after is None else app.guard.repeated_by(tree, path, before, after)
     # A stop is remembered by its hunks, so that a new trial of the same edit does not stop it again.

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from labbook.base import jupyter
 from labbook.base.files import Signature, read_inside, signature
 from labbook.base.git import run_git
 from labbook.base.project import Project
@@ -68,7 +69,7 @@ class WorkTree:
         return _source(self.root, path, seen) if seen else None
 
     def text(self, path: str, *, redacted: bool = True) -> str | None:
-        """A source file's text; None if it is missing, too large, not text, or may hold secrets."""
+        """A file's text, or a notebook's code; None if it is missing, too large, not text, or may hold secrets."""
         seen = self._signature(path)
         return _text(self.root, path, seen, redacted) if seen else None
 
@@ -154,19 +155,23 @@ def _source(root: Path, path: str, seen: Signature) -> Source | None:
 
 @lru_cache(maxsize=128)
 def _text(root: Path, path: str, seen: Signature, redacted: bool) -> str | None:
-    return _as_text(read_inside(root, path, _LARGEST_TEXT + 1), redacted)
+    most = jupyter.LARGEST if jupyter.is_notebook(path) else _LARGEST_TEXT
+    return _as_text(path, read_inside(root, path, most + 1), redacted)
 
 
 @lru_cache(maxsize=128)
 def _committed(root: Path, commit: str, path: str) -> str | None:
     return (
-        _as_text(run_git(root, "cat-file", "blob", f"{commit}:{path}") or None, True)
+        _as_text(path, run_git(root, "cat-file", "blob", f"{commit}:{path}") or None, True)
         if "\0" not in path
         else None
     )
 
 
-def _as_text(data: bytes | None, redacted: bool) -> str | None:
+def _as_text(path: str, data: bytes | None, redacted: bool) -> str | None:
+    if data and jupyter.is_notebook(path):
+        code = jupyter.code_of(data)
+        data = None if code is None else code.encode()
     text = decode(data) if data is not None and len(data) <= _LARGEST_TEXT else None
     if text is None:
         return None
