@@ -60,7 +60,11 @@ class _Hook:
         elif isinstance(event, events.ProposedEdit):
             self._say(
                 self._ask(
-                    "hook_edit", path=event.path, content=event.content, replacements=event.replacements, cell=event.cell
+                    "hook_edit",
+                    path=event.path,
+                    content=event.content,
+                    replacements=event.replacements,
+                    cell=event.cell,
                 )
             )
         elif isinstance(event, events.CommandStart):

@@ -53,7 +53,11 @@ class ProposedEdit(Event):
     """
 
     def __init__(
-        self, path: str, content: str | None = None, replacements: Sequence[tuple[str, str, bool]] = (), cell: Sequence[str] = ()
+        self,
+        path: str,
+        content: str | None = None,
+        replacements: Sequence[tuple[str, str, bool]] = (),
+        cell: Sequence[str] = (),
     ) -> None:
         self.path, self.content, self.replacements, self.cell = path, content, replacements, cell
 

@@ -62,7 +62,9 @@ def compare(hunks: Sequence[Hunk], path: str, before: str, after: str, added: st
     applied = [hunk for hunk in hunks if hunk in made or is_applied(hunk, old.statements, new.statements)]
     if applied and reapplies(hunks, old, new):
         # A full fingerprint has left hunks out, so the other changes may be the failed edit's own.
-        return "same" if len(hunks) >= MOST_HUNKS else _grade_repeat(applied, old, new)
+        return (
+            "same" if made.issubset(hunks) or len(hunks) >= MOST_HUNKS else _grade_repeat(applied, old, new)
+        )
     # All secrets hash alike, so the right password would resemble the wrong one.
     if new.secrets > old.secrets:
         return ""

@@ -127,3 +127,12 @@ def test_the_added_text_is_bounded():
     (change,) = changes_in("a.py", "", "".join(f"step({n})\n" for n in range(1000)), None, [])
     assert change.added.startswith("step(0)\nstep(1)\n")
     assert len(change.added) == MOST_ADDED
+
+
+def test_an_exact_repeat_is_the_same_however_its_lines_fall_into_statements():
+    before = "def run(env)\n  rows = [\n    1,\n  ]\n  env.update(\n    A => 1\n  )\n  env\nend\n"
+    for at in range(1, 9):
+        lines = before.splitlines(True)
+        failed = "".join([*lines[:at], "  env.update(\n    B => 2\n  )\n", *lines[at:]])
+        hunks = [Hunk.decode(each.hunk) for each in changes_in("a.rb", before, failed, None, [])]
+        assert compare(hunks, "a.rb", before, failed) == "same"
