@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from labbook.cli import doctor, imports, install, memory, read, run, service, setup, ui, write  # noqa: F401
+from labbook.cli import doctor, environment, imports, install, memory, read, run, service, setup, ui, write  # noqa: F401
 from labbook.cli.common import project_option
 from labbook.errors import LabbookError
 from labbook.version import __version__
@@ -17,7 +17,7 @@ from labbook.version import __version__
 _TOPICS: dict[str, tuple[click.Command, ...]] = {
     "Read": (*read.COMMANDS, ui.ui),
     "Record": (run.run, *write.COMMANDS),
-    "Share and erase": memory.COMMANDS,
+    "Share and erase": (*memory.COMMANDS, environment.environment),
     "Set up": (*setup.COMMANDS, install.install, setup.completion, doctor.doctor),
     "Service": service.COMMANDS,
 }

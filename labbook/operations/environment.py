@@ -1,0 +1,34 @@
+"""What the hooks have learned about this machine, for a person to read or erase."""
+
+from dataclasses import dataclass
+
+from labbook.agents.inbox import BRIEFING_COPY
+from labbook.errors import InputError
+from labbook.notebook.text import plain
+from labbook.operations.arguments import Text
+from labbook.operations.context import Context
+from labbook.operations.operation import Done, operation
+
+
+@dataclass(frozen=True)
+class Learned:
+    lines: list[str]
+
+
+@operation(read_only=True)
+def list_environment(context: Context) -> Learned:
+    """The checks that ran here, and the commands that did not work."""
+    return Learned(context.app.environment.everything())
+
+
+@operation(destructive=True)
+def forget_environment(context: Context, text: Text = "") -> Done:
+    """Erase the checks and obstacles that hold this text, or all of them."""
+    erased = context.app.environment.forget(text)
+    if text and not erased:
+        raise InputError(
+            f"Nothing that was learned holds {plain(text, 100)!r}. `labbook environment` lists it all."
+        )
+    (context.store.folder / BRIEFING_COPY).unlink(missing_ok=True)
+    context.app.wake_jobs()
+    return Done(f"Entries erased: {erased:,}.")
