@@ -14,6 +14,8 @@ from labbook.edits.tokens import comment_pattern, string_pattern
 # An unclosed text runs to the end of the file, which keeps the scan linear.
 _DOUBLE, _SINGLE = (rf"{quote}(?:[^{quote}\\]|\\(?s:.))*+{quote}?" for quote in "\"'")
 _BACKTICKS = r"`[^`]*+`"
+# tokens.py misses a regular expression after an arrow, and a backtick in one would start a template.
+_TEMPLATE = rf"(?<==> )/(?![/*])(?:[^/\\\n]|\\.){{1,200}}+/|{_BACKTICKS}"
 _BODY = r"[^\n]*+(?s:.*?)(?:\n[ \t]*+(?P=end)\b|\Z)"
 _HEREDOC = rf"""<<(?:[~-]?["'`]|[~-]|(?=[A-Z]))(?P<end>[A-Za-z_]\w*+){_BODY}"""
 _SHELL_HEREDOC = rf"""(?<![<\d])<<-? *+["'\\]?(?P<end>[A-Za-z_]\w*+){_BODY}"""
@@ -32,8 +34,9 @@ _RAW_BY_LANGUAGE = {
     "c cc cpp cxx h hh hpp": r'R"(?P<end>[^\s()\\"]{0,16}+)\((?s:.*?)(?:\)(?P=end)"|\Z)',
     "cs": r'@\$?"(?:[^"]|"")*+"?',
     "swift": r'(?<!#)(?P<end>#++)"(?s:.*?)(?:"(?P=end)|\Z)',
-    "go ts cts mts": _BACKTICKS,
-    "js cjs mjs jsx tsx svelte vue": f"{_BACKTICKS}|{_MARKUP}",
+    "go": _BACKTICKS,
+    "ts cts mts": _TEMPLATE,
+    "js cjs mjs jsx tsx svelte vue": f"{_TEMPLATE}|{_MARKUP}",
     "php": rf"""<<< *+["']?(?P<end>\w++){_BODY}|(?:\?>|\A(?!<\?|#!)(?=\s*+<))(?s:.*?)(?:<\?|\Z)|{_DOUBLE}|{_SINGLE}""",
     "rb rake": rf"{_HEREDOC}|(?<![\w)\]])%[qQwWr]?(?:{_BRACKETED})|{_DOUBLE}",
     "pl pm": rf"{_HEREDOC}|\bq[qwr]?(?:{_BRACKETED})",

@@ -51,6 +51,7 @@ def test_a_real_comment_after_raw_text_is_still_no_change(path):
         ("a.vue", "<script>\n// NOTE\nlet a = b > c // NOTE\n</script>\n"),
         ("a.rb", "rows << Row # NOTE\nclass <<self # NOTE\nend\n# a <<~TEXT\n# NOTE\n"),
         ("a.sh", "echo $((1<<BITS)) # NOTE\ncat <<< word # NOTE\n"),
+        ("a.js", "const a = (b) => /[`|]/.test(b);\n" + "go();\n" * 400 + "// NOTE\nc(`d`);\n"),
         ("a.rs", "fn a<'a>(b: &'a str) { c('\"'); } // NOTE\n"),
     ],
 )
