@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from pydantic import BaseModel
@@ -98,7 +99,7 @@ class Known(BaseModel):
         if _is_same(met, call) or (watching and self._shows_installed(call)):
             self._end(fixes, watching)
         elif watching and _does_the_job(met, call):
-            self.remedy, self.patience = Remedy(fixes=[] if met.kind == USAGE else fixes, instead=call), 0
+            self.remedy, self.patience = Remedy(fixes=_needed_by(call, met, fixes), instead=call), 0
         elif watching and call.role == FIX:
             self.since.fixes = list(dict.fromkeys([*self.since.fixes, call.shown]))[-PATIENCE:]
         elif watching:
@@ -197,6 +198,14 @@ def _does_the_job(met: Met, call: Call) -> bool:
         return met.own or same_targets
     # A test file that is run as a script may define its tests and run none.
     return call.is_test and failed.is_test and call.spoke and (met.own or same_targets)
+
+
+def _needed_by(call: Call, met: Met, fixes: list[str]) -> list[str]:
+    """Another interpreter has packages of its own, so installs into the first one are no part of the remedy."""
+    if met.kind == VERSION:
+        place = f"{call.before} {os.path.dirname(call.launcher)}".strip()
+        return [each for each in fixes if each.startswith(place)]
+    return [] if met.kind == USAGE else fixes
 
 
 def _interpreter(call: Call) -> str:

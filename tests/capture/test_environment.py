@@ -140,6 +140,11 @@ def test_an_obstacle_is_known_by_its_words(output, kind, subject):
             "instead: `pytest -q`.",
         ),
         (NO_PYTEST, [("pip install pytest",), (NO_PYTEST[0], *NO_YAML[1:])], "after `pip install pytest`."),
+        (
+            ("python x.py", "AttributeError: module 'pkgutil' has no attribute 'ImpImporter'", 1),
+            [("pip install wheel",), (".venv/bin/pip install six",), (".venv/bin/python x.py",)],
+            "instead: `.venv/bin/pip install six`, then `.venv/bin/python …`.",
+        ),
         # None of these does the job that failed.
         (NO_YAML, [("python -m pytest tests/test_b.py", PASSED)], "No remedy"),
         (NO_PYTEST, [("mypy .", "Success: no issues found"), ("python tests/test_a.py",)], "No remedy"),
