@@ -1,68 +1,19 @@
-"""Splits a shell command line into the programs that it runs, and knows which of them check code.
-
-The hook imports this, so it uses nothing heavier than `re` and compiles a pattern only when it is needed.
-"""
+"""Knows the programs of a command line: which of them check code, run a script, show files or wait."""
 
 from __future__ import annotations
 
 import os
 import re
 
-_TOKEN = (
-    r"(?s)(?P<skip>[ \t\r]+|\\\n|#[^\n]*)"
-    r"|(?P<redirect>\d{0,2}(?:<<<|<<-?|>>|[<>]&?)|&>>?)"
-    r"|(?P<joint>&&|\|\||\|&?|[;&\n()])"
-    r"""|(?P<word>(?:\\.?|'[^']*+'?|"(?:\\.|[^"\\])*+"?|`[^`]*+`?"""
-    r"""|\$\((?:[^()]|\([^()]*+\))*+\)?|=\([^()]*+\)|[^ \t\r\n;&|()<>])++)"""
-)
+from labbook.shell.parsing import CHECKERS, PACKAGERS, SHELLS, Step, launched, steps, word_set
 
+__all__ = [
+    "Step", "folders", "folders_of_checks", "inline_script", "is_one_test_file", "is_polling", "is_script",
+    "kind_of", "may_check", "operands", "prints_files", "programs", "runner", "script_file", "steps", "unwrapped",
+]  # fmt: skip
 
-def _set(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-_KEYWORDS = _set("if then elif else do while until ! {")
-_NOT_PROGRAMS = _set("fi done esac } for case select function [ [[")
-# Programs that start another program, each with its options that take a value.
-_LAUNCHERS = {
-    "env": "-u -C",
-    "time": "-f -o",
-    "timeout": "-s -k --signal --kill-after",
-    "gtimeout": "-s -k",
-    "nice": "-n",
-    "sudo": "-u -g",
-    "nohup": "",
-    "exec": "",
-    "stdbuf": "",
-    "xvfb-run": "-s",
-    "cross-env": "",
-    "npx": "-p --package",
-    "bunx": "-p --package",
-    "uvx": "--from --with -p --python",
-    "uv run": "--with --with-requirements --extra --group --package --project --directory --env-file -p --python",
-    "poetry run": "",
-    "pipenv run": "",
-    "pipx run": "--spec",
-    "pdm run": "",
-    "hatch run": "",
-    "pixi run": "-e",
-    "conda run": "-n -p --name --prefix",
-    "mamba run": "-n -p --name --prefix",
-    "micromamba run": "-n -p --name --prefix",
-    "coverage run": "--source --rcfile --omit --include",
-    "bundle exec": "",
-    "npm exec": "-w --workspace",
-    "pnpm exec": "",
-    "pnpm dlx": "",
-    "yarn exec": "",
-}
-_SHELLS = _set("sh bash zsh dash")
-_INTERPRETERS = _SHELLS | _set("python node ruby perl php tsx ts-node")
-_PACKAGERS = _set("npm pnpm yarn bun")
-_CHECKERS = _set(
-    "pytest unittest nose2 tox nox mypy pyright basedpyright jest vitest mocha ava tsc vue-tsc rspec ctest"
-    " phpunit pest bats ninja xcodebuild msbuild javac rustc gcc g++ clang clang++ cc c++"
-)
+_NOT_PROGRAMS = word_set("fi done esac } for case select function [ [[")
+_INTERPRETERS = SHELLS | word_set("python node ruby perl php tsx ts-node")
 _CHECKING = {
     "go": "test build vet",
     "cargo": "test t build b check c clippy nextest",
@@ -84,79 +35,61 @@ _CHECKING = {
     "vite": "build",
     "ng": "test build",
     "ty": "check",
+    "ruff": "check",
+    "biome": "check lint",
+    "golangci-lint": "run",
+    "terraform": "validate",
+    "tofu": "validate",
+    "django": "test",
+    "django-admin": "test",
 }
-_TASK_RUNNERS = _set("make just task rake gradle mvn sbt composer turbo nx")
-_ALIASES = {"py.test": "pytest", "gradlew": "gradle", "mvnw": "mvn", "gmake": "make", "pip3": "pip"}
-_CHECK_WORDS = _set(
+_TASK_RUNNERS = word_set("make just task rake gradle mvn sbt composer turbo nx")
+_CHECK_WORDS = word_set(
     "test tests spec specs check checks typecheck types build compile verify ci e2e unit integration"
-    " runtests unittest unittests pytest mypy tsc jest vitest"
+    " runtests unittest unittests pytest mypy tsc jest vitest lint"
 )
-_CHORE_WORDS = _set(
+_CHORE_WORDS = word_set(
     "clean watch serve format fmt gen generate setup seed deploy docker install data fixtures"
 )
-_ONLY_ASKS = _set(
+_LINT_WORDS = word_set(
+    "lint eslint flake8 pylint rubocop phpstan shellcheck stylelint ruff biome golangci mypy pyright"
+    " basedpyright ty clippy vet analyze validate typecheck types"
+)
+_BUILD_WORDS = word_set("build compile tsc ninja msbuild javac rustc gcc g++ clang clang++ cc c++ cmake")
+# Programs that show files, logs or the work of other machines. A report in their output is not of a run here.
+_VIEWERS = word_set(
+    "cat bat less more head tail grep egrep rg ag sed awk nl jq yq cut sort uniq tr diff strings zcat xargs find"
+    " git hg jj gh glab curl wget ssh kubectl journalctl tmux labbook"
+)
+_CHORES = word_set(
+    "cd pushd popd ls pwd echo printf export unset set source . true false test sleep wait kill exit which type"
+    " command cp mv rm ln mkdir rmdir touch chmod tee wc tar unzip patch date ps du df stat file tree read"
+    " pip uv apt apt-get brew conda mamba micromamba gem"
+)
+_ONLY_ASKS = word_set(
     "--version --help -h --collect-only --co --fixtures --markers --listTests --showConfig --list -list"
     " --init --dry-run --just-print --watch --watchAll"
 )
 # A subcommand is named only if it is listed here, since any other word may be private.
-_SUBCOMMANDS = _set(
+_SUBCOMMANDS = word_set(
     "add am apply bench bisect blame branch build check checkout cherry-pick ci clean clippy clone commit"
     " compose config diff exec fetch fmt format generate get grep init install log merge mod mv pip pr publish"
     " pull push rebase remove reset restore revert rm run show start stash status switch sync tag test"
     " uninstall update vet worktree"
 )
-_HAVE_SUBCOMMANDS = _PACKAGERS | _set("git hg jj gh docker kubectl pip uv poetry ruff") | frozenset(_CHECKING)
-_VALUED = _set("-C --git-dir --work-tree --prefix --cwd --dir --filter -F --workspace --directory -f --file")
+_HAVE_SUBCOMMANDS = (
+    PACKAGERS | word_set("git hg jj gh docker kubectl pip uv poetry ruff") | frozenset(_CHECKING)
+)
+_VALUED = word_set(
+    "-C --git-dir --work-tree --prefix --cwd --dir --filter -F --workspace --directory -f --file"
+)
 
-_STASH_ACTIONS = _set("pop apply drop list show clear branch")
-_POLLERS = _set(
+_STASH_ACTIONS = word_set("pop apply drop list show clear branch")
+_POLLERS = word_set(
     "sleep wait watch curl wget http nc ncat ping dig nslookup pg_isready mysqladmin redis-cli kubectl"
     " wait-on wait-for-it journalctl systemctl ps pgrep lsof ss netstat squeue nvidia-smi aws gcloud az"
 )
 _POLLING = {"gh": "run pr api workflow", "glab": "ci", "docker": "ps logs inspect wait", "helm": "status"}
-
-
-class Step:
-    """One simple command. `joint` is the operator after it, and `words` start at the real program."""
-
-    __slots__ = ("joint", "program", "text", "words")
-
-    def __init__(self, words: list[str], text: str, joint: str) -> None:
-        self.words, self.text, self.joint = words, text, joint
-        self.program = _name(words[0]) if words else ""
-
-
-def steps(command: str, depth: int = 0) -> list[Step]:
-    """The simple commands of a line, in order, without redirections, heredocs and comments."""
-    found: list[Step] = []
-    token = re.compile(_TOKEN)
-    raw: list[str] = []
-    heredocs: list[str] = []
-    redirect, position = "", 0
-    command = _without_quoted_heredocs(command) + "\n\n"
-    while match := token.match(command, position):
-        kind, text, position = match.lastgroup, match[0], match.end()
-        if kind == "redirect":
-            redirect = text.lstrip("0123456789")
-        elif kind == "word":
-            if redirect in ("<<", "<<-"):
-                heredocs.append(_unquote(text))
-            elif not redirect:
-                raw.append(text)
-            redirect = ""
-        elif kind == "joint":
-            joint = {"\n": ";", "|&": "|", "(": ";", ")": ";"}.get(text, text)
-            if raw == ["}"] or (not raw and text not in "\n()"):
-                if found:  # The operator follows a group, so it applies to the group's last command.
-                    found[-1].joint = joint
-            elif raw:
-                found += _expand(raw, joint, depth)
-            raw, redirect = [], ""
-            if text == "\n":
-                for mark in heredocs:
-                    position = _after_heredoc(command, position, mark)
-                heredocs = []
-    return found
 
 
 def programs(command: str) -> list[str]:
@@ -166,7 +99,7 @@ def programs(command: str) -> list[str]:
         name = step.program
         if name in _NOT_PROGRAMS or not re.fullmatch(r"\w[\w.+-]{0,39}", name):
             continue
-        first, second = [*_operands(step), "", ""][:2]
+        first, second = [*operands(step), "", ""][:2]
         if (name, first) == ("git", "stash") and second in _STASH_ACTIONS:
             names.append(f"git stash {second}")
             continue
@@ -177,8 +110,8 @@ def programs(command: str) -> list[str]:
 def is_polling(command: str) -> bool:
     """Whether a line waits for something outside, so that running it again unchanged makes sense."""
     for step in steps(command):
-        name = {"podman": "docker", "docker-compose": "docker"}.get(step.program, step.program)
-        action = next((word for word in _operands(step) if word != "compose"), "")
+        name = "docker" if step.program == "compose" else step.program
+        action = next((word for word in operands(step) if word != "compose"), "")
         follows = name == "tail" and not {"-f", "-F", "--follow"}.isdisjoint(step.words)
         if name in _POLLERS or follows or action in _POLLING.get(name, "").split():
             return True
@@ -186,17 +119,111 @@ def is_polling(command: str) -> bool:
 
 
 def folders_of_checks(command: str, start: str) -> list[str]:
-    """Where a line runs each of its checks, as far as its `cd`s tell."""
+    """Where a line runs each of its checks. If it names none, where it runs what may prove to be one."""
+    line = steps(command)
+    placed = list(zip(line, folders(line, start), strict=True))
+    named = [folder for step, folder in placed if runner(step)]
+    return named or [folder for step, folder in placed if may_check(step)]
+
+
+def folders(line: list[Step], start: str) -> list[str]:
+    """The folder of each step, as far as the line's `cd`s tell."""
     found, folder = [], start
-    for step in steps(command):
+    outer: list[str] = []
+    for step in line:
+        outer += [folder] * step.opens
+        found.append(os.path.normpath(folder) if folder.strip("./") or ".." in folder else start)
         if step.program in ("cd", "pushd"):
-            target = _operands(step)
+            target = operands(step)
             folder = os.path.join(folder, os.path.expanduser(target[0])) if target else start
-        elif runner(step):
-            found.append(folder)
-        elif step.program == "popd" or ")" in command:  # A subshell may have ended, and its `cd` with it.
+        elif step.program == "popd":
             folder = start
+        for _ in range(min(step.closes, len(outer))):
+            folder = outer.pop()
     return found
+
+
+def may_check(step: Step) -> bool:
+    """Whether a step that names no runner could still prove to be a check, by what it prints."""
+    name, given = step.program, operands(step)
+    if name in _VIEWERS or name in _CHORES or name in _NOT_PROGRAMS or not _ONLY_ASKS.isdisjoint(step.words):
+        return False
+    if name in PACKAGERS or name in _TASK_RUNNERS or name in ("docker", "compose"):
+        chores = _CHORE_WORDS | {"ci", "i", "add", "logs", "ps", "view", "info", "-n"}
+        return chores.isdisjoint([*given[:2], *step.words[1:2]])
+    return name not in CHECKERS
+
+
+def prints_files(line: list[Step]) -> bool:
+    """Whether a line shows a file or a log that it did not write itself."""
+    written = {file for step in line for file in step.writes}
+    return any(
+        step.program in _VIEWERS
+        and (not index or line[index - 1].joint != "|")
+        and not (step.writes or step.heredoc or "-i" in step.words)
+        and written.isdisjoint(step.words)
+        and (step.program != "git" or not {"log", "show", "diff", "grep"}.isdisjoint(step.words))
+        for index, step in enumerate(line)
+    )
+
+
+def unwrapped(step: Step) -> Step | None:
+    """The runner among the arguments of a wrapper that is not known: `pytest -q` in `with-db pytest -q`."""
+    for at in range(1, min(len(step.words), 20)):
+        words = step.words[at:]
+        for inner in steps(words[0]) if " " in words[0] else [Step(launched(words), "", "")]:
+            if (
+                runner(inner)
+                and not is_script(step)
+                and ("/" not in inner.words[0] or inner.program in CHECKERS)
+            ):
+                inner.text, inner.joint, inner.writes = step.text, step.joint, step.writes
+                return inner
+    return None
+
+
+def is_script(step: Step) -> bool:
+    """Whether a step runs a program of the project's or the agent's own."""
+    runs = step.program in ("go", "cargo", "dotnet", "deno", "mix", "swift") and operands(step)[:1] == ["run"]
+    return runs or step.is_module or bool(script_file(step) or inline_script(step))
+
+
+def script_file(step: Step) -> str:
+    """The file that a step runs, as it was written, or "" for an installed tool or an inline script."""
+    if step.program in _INTERPRETERS or step.program in ("java", "bun", "elixir"):
+        first = next(iter(operands(step)), "")
+        is_file = step.program in _INTERPRETERS or "." in first
+        return first if is_file and "--test" not in step.words and not inline_script(step) else ""
+    known = step.program in CHECKERS or step.program in _CHECKING or step.program in _TASK_RUNNERS
+    word = step.words[0]
+    return word if not known and not step.is_module and ("/" in word or "." in step.program) else ""
+
+
+def inline_script(step: Step) -> str:
+    """The text of `python -c`, `node -e` or a heredoc that an interpreter reads."""
+    if step.program not in _INTERPRETERS:
+        return ""
+    for option, text in zip(step.words[1:], step.words[2:], strict=False):
+        if option in ("-c", "-e", "--eval") or (step.program, option) in (("node", "-p"), ("php", "-r")):
+            return text
+        if not option.startswith("-") and operands(step)[:1] == [option]:
+            break
+    return step.heredoc if "-" in step.words or not operands(step) else ""
+
+
+def is_one_test_file(step: Step) -> bool:
+    """`python test_x.py` is a script with a promising name, where `run_tests.sh` is the project's runner."""
+    return _names_a_test_file(script_file(step).rpartition("/")[2]) and step.program in _INTERPRETERS - SHELLS
+
+
+def kind_of(name: str) -> str:
+    """Gives "test", "build" or "lint" for a runner whose name tells which, else ""."""
+    parts = set(name.translate(str.maketrans(":._-", "    ")).split())
+    if not parts.isdisjoint(("test", "tests", "pytest", "unittest")):
+        return "test"
+    if not parts.isdisjoint(_LINT_WORDS):
+        return "lint"
+    return "build" if name in ("cargo check", "deno check") or not parts.isdisjoint(_BUILD_WORDS) else ""
 
 
 def runner(step: Step) -> str | None:
@@ -204,9 +231,9 @@ def runner(step: Step) -> str | None:
     name, words = step.program, step.words
     if not name or not _ONLY_ASKS.isdisjoint(words) or (name in ("pytest", "mypy") and "-V" in words):
         return None
-    operands = _operands(step)
-    first = operands[0] if operands else ""
-    if name in _CHECKERS:
+    given = operands(step)
+    first = given[0] if given else ""
+    if name in CHECKERS:
         asks = name in ("tsc", "vue-tsc", "vitest", "gcc", "clang") and words[1:] in (
             ["-v"],
             ["list"],
@@ -217,17 +244,17 @@ def runner(step: Step) -> str | None:
         if first not in _CHECKING[name].split():
             return None
         return f"{name} { ({'t': 'test', 'b': 'build', 'c': 'check'}.get(first, first)) }"
-    if name in _PACKAGERS:
+    if name in PACKAGERS:
         if first == "workspace":
-            operands = operands[2:]
-        if operands[:1] in (["run"], ["run-script"]):
-            operands = operands[1:]
+            given = given[2:]
+        if given[:1] in (["run"], ["run-script"]):
+            given = given[1:]
         elif first == "ci":  # `npm ci` installs packages.
             return None
-        script = "test" if operands[:1] == ["t"] else "".join(operands[:1])
+        script = "test" if given[:1] == ["t"] else "".join(given[:1])
         return f"{name} {script}" if _names_a_check(script) else None
     if name in _TASK_RUNNERS:
-        targets = [word for word in operands if "=" not in word and not word.isdigit() and "$" not in word]
+        targets = [word for word in given if "=" not in word and not word.isdigit() and "$" not in word]
         if name == "make" and not {"-n", "-v", "-q", "-p"}.isdisjoint(words):
             return None
         builds = ("all", "package", "assemble", "install" if name == "mvn" else "all")
@@ -240,10 +267,10 @@ def runner(step: Step) -> str | None:
     script = words[0] if "/" in words[0] or "." in name else ""
     if name in _INTERPRETERS:
         script = "" if not {"-c", "-e", "-", "-n"}.isdisjoint(words[1:2]) else first
-        operands = operands[1:]
+        given = given[1:]
     script = script.rpartition("/")[2]
     if script in ("manage.py", "setup.py", "artisan"):
-        return f"{script} test" if operands[:1] == ["test"] else None
+        return f"{script} test" if given[:1] == ["test"] else None
     return (
         script
         if _names_a_check(script, is_file=True) and words[0] not in ("/usr/bin/test", "/bin/test")
@@ -255,7 +282,7 @@ def _names_a_check(name: str, *, is_file: bool = False) -> bool:
     if not name:
         return False
     parts = {part.lower() for part in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)}
-    if ("test" in parts and name.startswith("test_")) or name.rpartition(".")[0].endswith(("_test", ".test")):
+    if _names_a_test_file(name):
         return True
     # build.sh checks the code, but build_index.py and check_db.py are the project's own programs.
     own = parts - _CHECK_WORDS - {"run", "all", name.rpartition(".")[2]}
@@ -264,7 +291,12 @@ def _names_a_check(name: str, *, is_file: bool = False) -> bool:
     return not parts.isdisjoint(_CHECK_WORDS) and parts.isdisjoint(_CHORE_WORDS)
 
 
-def _operands(step: Step) -> list[str]:
+def _names_a_test_file(name: str) -> bool:
+    verifies = name.startswith("verify_") and not name.endswith(".sh")
+    return verifies or name.startswith("test_") or name.rpartition(".")[0].endswith(("_test", ".test"))
+
+
+def operands(step: Step) -> list[str]:
     valued = _VALUED | {"git": {"-c"}, "npm": {"-w"}, "python": {"-W", "-X"}}.get(step.program, set())
     words = step.words
     return [
@@ -272,98 +304,3 @@ def _operands(step: Step) -> list[str]:
         for before, word in zip(words, words[1:], strict=False)  # noqa: RUF007
         if before not in valued and not word.startswith(("-", "+"))
     ]
-
-
-def _expand(raw: list[str], joint: str, depth: int) -> list[Step]:
-    start = 0
-    while start < len(raw) and raw[start] in _KEYWORDS:
-        start += 1
-    if not {"if", "elif", "while", "until", "!"}.isdisjoint(raw[:start]):
-        joint = "||"  # Its status does not reach the end of the line, as before `||`.
-    words = _launched([_unquote(word) for word in raw[start:]])
-    if not words:
-        return []
-    if _name(words[0]) in _SHELLS and depth < 3:
-        for index, word in enumerate(words[1:-1], 1):
-            if word.startswith("-") and word.endswith("c") and not word.startswith("--"):
-                inner = steps(words[index + 1], depth + 1)
-                if inner:
-                    inner[-1].joint = joint
-                return inner
-    # Assignments are left out of the text, since they often hold secrets.
-    return [Step(words, " ".join(word for word in raw[start:] if not _is_setting(word, words)), joint)]
-
-
-def _is_setting(word: str, words: list[str]) -> bool:
-    return _assigns(word) and _unquote(word) not in words[:100]
-
-
-def _assigns(word: str) -> bool:
-    name, equals, _ = word.partition("=")
-    return bool(equals) and name.isidentifier()
-
-
-def _launched(words: list[str]) -> list[str]:
-    """Drops assignments and launchers such as `timeout 60`, `uv run` and `python -m`."""
-    at = 0
-    while at < len(words):
-        name = _name(words[at])
-        following = words[at + 1] if at + 1 < len(words) else ""
-        launcher = name if name in _LAUNCHERS else f"{name} {following}"
-        if _assigns(words[at]):
-            at += 1
-        elif launcher in _LAUNCHERS:
-            at += len(launcher.split())
-            valued = _LAUNCHERS[launcher].split()
-            while at < len(words) and words[at].startswith("-"):
-                at += 2 if words[at] in valued else 1
-            at += name in ("timeout", "gtimeout")
-        elif name in _PACKAGERS and following in _CHECKERS:
-            at += 1
-        elif name == "python":
-            option = at + 1
-            while (
-                option < len(words)
-                and words[option].startswith("-")
-                and words[option] not in ("-m", "-c", "-")
-            ):
-                option += 2 if words[option] in ("-W", "-X") else 1
-            if words[option : option + 1] != ["-m"]:
-                break
-            at = option + 1
-        else:
-            break
-    return words[at:]
-
-
-def _name(word: str) -> str:
-    name = word.rpartition("/")[2].removesuffix(".exe").partition("@")[0]
-    return "python" if name.rstrip("0123456789.") in ("python", "pypy", "py") else _ALIASES.get(name, name)
-
-
-def _unquote(word: str) -> str:
-    if "'" not in word and '"' not in word and "\\" not in word:
-        return word
-    return re.sub(
-        r"""(?s)'([^']*+)'?|"((?:\\.|[^"\\])*+)"?|\\(.)""",
-        lambda part: part[1] or part[3] or (part[2] or "").replace('\\"', '"'),
-        word,
-    )
-
-
-def _without_quoted_heredocs(command: str) -> str:
-    """Empties `"$(cat <<EOF ...)"`, as in a commit message, where a stray quote would pass prose as commands."""
-    kept, position = [], 0
-    while (start := command.find("$(cat <<", position)) >= 0 and (end := command.find("\n", start)) >= 0:
-        kept.append(command[position:start] + "$(")
-        mark = "".join(command[start + len("$(cat <<") : end].lstrip("-").split()[:1])
-        position = _after_heredoc(command, end + 1, _unquote(mark))
-    return "".join(kept) + command[position:]
-
-
-def _after_heredoc(command: str, position: int, mark: str) -> int:
-    while (end := command.find("\n", position)) >= 0:
-        line, position = command[position:end], end + 1
-        if line.strip() == mark:
-            return position
-    return len(command)

@@ -1,109 +1,59 @@
-"""Says whether a command line ran a test, build or type check, and how that went.
-
-"failed" blames an edit and "passed" clears one, so both need evidence: the tool's own report, or an exit
-status that can only be the tool's. Everything else is "unknown".
-"""
+"""Finds the checks in a finished command line, with the part of the output that belongs to each."""
 
 from __future__ import annotations
 
-import re
-import zlib
-
-from labbook.shell.commands import Step, programs, runner, steps
+from labbook.shell.commands import (
+    Step,
+    folders,
+    inline_script,
+    is_script,
+    may_check,
+    prints_files,
+    programs,
+    runner,
+    script_file,
+    steps,
+    unwrapped,
+)
 from labbook.shell.results import Run
 
 __all__ = ["Run", "programs", "read_chosen_check", "read_run", "read_runs"]
 
-_LONGEST_ERROR = 300
-# Not found, not executable, timed out, interrupted or killed. A crash (134, 139) is a real failure.
-_NO_VERDICT = (124, 126, 127, 130, 137, 141, 143)
-# These programs name themselves when they fail, so their failure is not taken for a check's.
-_QUIET = (
-    *("cd", "pushd", "popd", "echo", "printf", "export", "set", "source", ".", "true", "sleep"),
-    *("sed", "cat", "cp", "mv", "rm", "mkdir", "touch", "chmod", "tee", "tail", "head"),
-)
-# In lower case, what tools say when they never got to the code.
-_NEVER_RAN = (
-    "command not found",
-    "missing script",
-    "no module named 'pytest'",
-    "no rule to make target",
-    "no targets specified and no makefile",
-    "can't open file",
-    "can't read file",
-    "cannot read file",
-    "could not determine executable to run",
-    "npx canceled due to missing packages",
-    "failed to spawn",
-    "could not read package.json",
-    "could not find `cargo.toml`",
-    "go.mod file not found",
-    "does not contain main module",
-    "matched no packages",
-    "no go files in",
-    "no tests found",
-    "no tests were found",
-    "no test files found",
-    "no test specified",
-    "no examples found",
-    "file or directory not found",
-    "unrecognized arguments",
-    "unrecognized option",
-    "unrecognized cli parameter",
-    "invalid option",
-    "unknown option",
-    "unexpected argument '",
-    "flag provided but not defined",
-    "no such command",
-    "no test target named",
-    "did not match any packages",
-    "not found in root project",
-    "unknown lifecycle phase",
-    "this is not the tsc command",
-    "tsc: the typescript compiler",
-    "] error 127",
-    "] error 124",
-    "] terminated",
-    "] interrupt",
-)
+# What git prints at a stash and at its pop.
+_STASH_MESSAGES = {
+    "push": ("Saved working directory and index state", "No local changes to save"),
+    "pop": ("Dropped refs/stash@", "Dropped stash@", "no changes added to commit", "Changes not staged for"),
+}
+_LONGEST_INLINE = 120
 
 
 def read_runs(command: str, output: str, exit_code: int | None, folder: str = "") -> list[Run]:
-    """The checks of a finished command line. `folder` is where the line began, and is part of their identity."""
-    run = read_run(command, output, exit_code)
-    if run is None:
-        return []
-    run.identity = run.setup = f"{zlib.crc32(run.command.encode(errors='replace')):08x}"
-    run.failures = {"": run.error} if run.outcome == "failed" else {}
-    run.complete = run.outcome == "passed"
-    return [run]
+    """The checks of a command line, in order.
+
+    `exit_code` is the whole line's, and None if the line did not finish. `folder` is where the line began:
+    with it, `cd /repo && pytest` and `pytest` in /repo are the same check.
+    """
+    return _read(command, output, exit_code, folder, apart=True)
 
 
 def read_run(command: str, output: str, exit_code: int | None) -> Run | None:
-    """Reads a finished command line, or gives None if it checks nothing.
+    """The line's last verdict, or None if it checks nothing, as a script that only prints values does.
 
-    `exit_code` is the whole line's, and None if the line did not finish. Several checks in one line make
-    one run, whose runner is "mypy + pytest" and which fails if any of them does.
+    Several checks make one run, whose runner is "mypy + pytest" and which fails if any of them does.
     """
-    line = steps(command)
-    checks = {index: name for index, step in enumerate(line) if (name := runner(step))}
-    if not checks:
-        return None
-    outcome, error = "unknown", ""
-    if exit_code is not None and not any(line[index].joint == "&" for index in checks):
-        outcome, error = _judge(line, checks, output, exit_code)
-    error = " ".join(error.split())
-    if len(error) > _LONGEST_ERROR:
-        # Cut at a space: half of a secret would no longer be recognised and redacted.
-        error = error[:_LONGEST_ERROR].rpartition(" ")[0] + "…"
-    names = " + ".join(dict.fromkeys(checks.values()))
-    return Run(names, " && ".join(dict.fromkeys(line[index].text for index in checks)), outcome, error)
+    runs = _read(command, output, exit_code, "", apart=False)
+    run = runs[-1] if runs else None
+    by_name = any(map(runner, steps(command))) if run and run.kind == "script" else True
+    return run if run and (by_name or run.outcome != "unknown" or not run.reached) else None
 
 
 def read_chosen_check(command: str, output: str, exit_code: int) -> tuple[str, str]:
     """The outcome and the error of a command that the user chose as the check, known to us or not."""
+    from labbook.shell.verdicts import NO_VERDICT
+
     run = read_run(command, output, exit_code)
-    if exit_code in _NO_VERDICT or (exit_code and run and run.outcome == "unknown"):
+    unclear = run and run.outcome == "unknown" and (run.kind != "script" or not run.reached)
+    if exit_code in NO_VERDICT or (exit_code and unclear):
         return "unknown", ""
     if run and run.outcome == "failed":
         return "failed", run.error
@@ -113,104 +63,135 @@ def read_chosen_check(command: str, output: str, exit_code: int) -> tuple[str, s
     return "failed", f"Exit status {exit_code}: {last_line[:2000]}".removesuffix(": ")
 
 
-def _judge(line: list[Step], checks: dict[int, str], output: str, exit_code: int) -> tuple[str, str]:
-    from labbook.shell import reports  # Loaded late, since most commands are not checks.
+def _read(command: str, output: str, exit_code: int | None, folder: str, *, apart: bool) -> list[Run]:
+    line = steps(command)
+    checks = {index: name for index, step in enumerate(line) if (name := runner(step))}
+    if not checks and not any(map(may_check, line)):
+        return []
+    from labbook.shell import effects, reports, verdicts  # Loaded late, since most commands are not checks.
 
     text = reports.tidy(output)
-    status = _status(line, list(checks), text, exit_code)
-    if status in _NO_VERDICT or exit_code == 124:
-        return reports.UNKNOWN
-    families = {name.partition(" ")[0] for name in checks.values()}
-    # A script or a make target may run any tool.
-    direct = families <= reports.READERS.keys()
-    readers = [read for name, read in reports.READERS.items() if name in families or not direct]
-    verdicts = [verdict for read in readers if (verdict := read(text))]
-    if failure := next((verdict for verdict in verdicts if verdict[0] == "failed"), None):
-        # A run that passes may well print the errors that it expected, and a script may swallow real ones.
-        summed_up = any(mark in text for mark in ("FAIL", "error TS", "(checked ")) or re.search(
-            r"[1-9]0* failed", text
-        )
-        expected = status == 0 and (not summed_up or (not direct and reports.PASSED in verdicts))
-        return reports.UNKNOWN if expected or _no_such_test(text) else failure
-    if reports.UNKNOWN in verdicts and reports.PASSED not in verdicts:
-        return reports.UNKNOWN
-    if status == 0:
-        ran_nothing = not verdicts and ("running 0 tests" in text or "no tests " in text.lower())
-        return reports.UNKNOWN if ran_nothing else reports.PASSED
-    if _never_ran(line, text) or (families == {"pytest"} and status in (2, 3, 5)):
-        return reports.UNKNOWN
-    stopped = reports.first(text, "*** [", r"g?make(?:\[\d+\])?: \*\*\* \[.*")
-    if status or stopped:
-        return "failed", reports.telling_line(text) or stopped or f"exit status {status}"
-    return (
-        reports.PASSED
-        if len(verdicts) >= len(checks) and _report_covers_run(line, checks)
-        else reports.UNKNOWN
-    )
-
-
-def _report_covers_run(line: list[Step], checks: dict[int, str]) -> bool:
-    """Whether a report of success covers the run. Some tools print one for each package."""
+    scripts = False
+    if not checks:
+        checks, scripts = _known_by_output(line, text, exit_code)
+    if not checks:
+        return []
+    stashes = {index: action for index, step in enumerate(line) if (action := effects.stash_action(step))}
+    # The stashes and pops of a line cut it into stretches, each of which sees other code.
+    stretches: list[dict[int, str]] = [{} for _ in range(len(stashes) + 1)]
     for index, name in checks.items():
-        if name in ("pytest", "unittest", "jest", "vitest", "mypy"):
+        stretches[sum(at < index for at in stashes)][index] = name
+    texts = _texts(text, list(stashes.values()), stretches)
+    where = folders(line, folder)
+    runs = []
+    for number, stretch in enumerate(stretches):
+        if not stretch:
             continue
-        while line[index].joint == "|" and index + 1 < len(line):
-            index += 1
-            if line[index].program not in ("tail", "tee", "cat"):
-                return False
-    return True
+        judged = verdicts.judge(
+            line,
+            stretch,
+            texts[number] if texts else "",
+            exit_code if texts else None,
+            scripts=scripts,
+            apart=apart,
+        )
+        for run, indexes in judged:
+            _identify(
+                run, [(line[index], stretch[index], where[index]) for index in indexes], scripts=scripts
+            )
+            _place_in_line(run, line, indexes, stashes)
+            runs.append(run)
+    return runs
 
 
-def _status(line: list[Step], checks: list[int], text: str, exit_code: int) -> int | None:
-    """The exit status of the checks themselves, or None where the shell hid it."""
-    last = checks[-1]
-    if (echoed := _echoed(line, last, text)) is not None:
-        line, exit_code = line[: last + 1], echoed
-    options = [word for step in line[: checks[0]] if step.program == "set" for word in step.words]
-    strict = any(word.startswith("-") and "e" in word for word in options)
-    chained = {"&&", ";" if strict else "&&", "|" if "pipefail" in options else "&&"}
-    if line[-1].joint == "||" or any(step.joint not in chained for step in line[last:-1]):
-        return None
-    start = last
-    while start and line[start - 1].joint in chained:
-        start -= 1
-    if exit_code == 0:
-        skipped = start > 0 and line[start - 1].joint == "||"
-        return 0 if start <= checks[0] and not skipped else None
-    known = set(checks)
-    others = [step for index, step in enumerate(line) if index >= start and index not in known]
-    blameless = all(step.program in _QUIET for step in others)
-    return exit_code if blameless else None
+def _known_by_output(line: list[Step], text: str, exit_code: int | None) -> tuple[dict[int, str], bool]:
+    """The checks of a line that names no runner, and whether they are only scripts."""
+    from labbook.shell import reports
+
+    others = [index for index, step in enumerate(line) if may_check(step)]
+    # Python at the end of a pipe reads the first program's output, and `cat` may have printed an old report.
+    others = [index for index in others if not index or line[index - 1].joint != "|"] or others
+    scripts = {index: _script_name(line[index]) for index in others if is_script(line[index])}
+    if prints_files(line):
+        return (scripts if exit_code or not reports.crash(text) else {}), True
+    found = reports.read(text, [])
+    if any(each.summary or (exit_code and each.format.kind != "test") for each in found):
+        inner = {index: step for index in others if (step := unwrapped(line[index]))}
+        for index, step in inner.items():
+            line[index] = step
+        named = {index: runner(step) or "" for index, step in inner.items()}
+        return named or scripts or {index: line[index].program for index in others}, False
+    if not scripts and reports.crash(text):
+        scripts = {others[-1]: line[others[-1]].program}
+    return scripts, True
 
 
-def _echoed(line: list[Step], last: int, text: str) -> int | None:
-    """The status that `check; echo "exit $?"` printed."""
-    if line[last].joint != ";" or last + 2 != len(line) or line[-1].program != "echo":
-        return None
-    before, mark, after = " ".join(line[-1].words[1:]).partition("$?")
-    printed = text.rstrip().rpartition("\n")[2]
-    number = printed.removeprefix(before).removesuffix(after)
-    return int(number) if mark and printed.startswith(before) and number.isdecimal() else None
+def _script_name(step: Step) -> str:
+    return script_file(step).rpartition("/")[2] or step.program
 
 
-def _no_such_test(text: str) -> bool:
-    """unittest reports a mistyped name as a test that failed, with none of the project's code in the traceback."""
-    frames = (line for line in text.split("\n") if line.startswith('File "'))
-    return "_FailedTest" in text and all("/unittest/" in line or "importlib" in line for line in frames)
+def _texts(text: str, actions: list[str], stretches: list[dict[int, str]]) -> list[str] | None:
+    """The output of each stretch, or None if it cannot be told apart."""
+    from labbook.shell import reports
+
+    used = [number for number, stretch in enumerate(stretches) if stretch]
+    if len(used) == 1:
+        return [text] * len(stretches)
+    texts = []
+    for number, action in enumerate(actions):
+        found = next((at for message in _STASH_MESSAGES[action] if (at := text.find(message)) >= 0), -1)
+        if found < 0 and used[0] <= number < used[-1]:
+            return None
+        if found < 0:
+            found = 0 if number < used[0] else len(text)
+        texts.append(text[:found])
+        text = text[found:].partition("\n")[2] if found or text.startswith(_STASH_MESSAGES[action]) else text
+    texts.append(text)
+    # Where standard error comes after all of standard output, a report lands in a stretch that is not its own.
+    summaries = [max((each.summaries for each in reports.read(part, [])), default=0) for part in texts]
+    stray = any(summaries[n] or reports.crash(texts[n]) for n in range(len(texts)) if n not in used)
+    lopsided = min(summaries[n] for n in used) == 0 and max(summaries) > 1
+    return None if stray or lopsided else texts
 
 
-def _never_ran(line: list[Step], text: str) -> bool:
-    lower = text.lower()
-    if any(sign in lower for sign in _NEVER_RAN):
-        return True
-    names = {step.program for step in line if step.program in _QUIET} | {"bash", "sh", "zsh", "env", "make"}
-    for each in lower.split("\n"):
-        speaker, _, said = each.partition(": ")
-        speaker = speaker.rpartition("/")[2]
-        if speaker in ("usage", "sed") or (speaker == "error" and said.startswith(("usage:", "not found:"))):
-            return True
-        if speaker.startswith("python") and said.startswith("no module named"):
-            return True
-        if speaker in names and re.search("not found|no such file|permission denied", said):
-            return True
-    return "cannot find module" in lower and "requirestack: []" in lower
+def _identify(run: Run, checks: list[tuple[Step, str, str]], *, scripts: bool) -> None:
+    from labbook.shell.reports import cut
+    from labbook.shell.selection import digest, select
+
+    run.runner = " + ".join(dict.fromkeys(name for _, name, _ in checks))
+    shown = (
+        cut(" ".join((step.text + " " + step.heredoc).split()), _LONGEST_INLINE)
+        if inline_script(step)
+        else step.text
+        for step, _, _ in checks
+    )
+    run.command = " && ".join(dict.fromkeys(shown))
+    chosen = [select(step, name, folder, is_script=scripts) for step, name, folder in checks]
+    setups = sorted({setup for setup, _ in chosen})
+    if len(setups) == 1:
+        run.setup = setups[0]
+        everything = any(not targets for _, targets in chosen)
+        run.targets = [] if everything else sorted({target for _, targets in chosen for target in targets})
+    else:
+        run.setup = digest(*sorted(digest(setup, *targets) for setup, targets in chosen))
+    run.identity = digest(run.setup, *run.targets)
+
+
+def _place_in_line(run: Run, line: list[Step], indexes: list[int], stashes: dict[int, str]) -> None:
+    from labbook.shell.effects import may_change_source
+
+    changing = {index for index, step in enumerate(line) if may_change_source(step, is_check=index in indexes)}
+    waiting: list[int] = []
+    for index, action in stashes.items():
+        if action == "push":
+            waiting.append(index)
+        elif waiting:
+            waiting.pop()
+        else:
+            changing.add(index)
+        if index < indexes[0]:
+            run.stashed = bool(waiting)
+    changing.update(waiting)
+    # A check that itself rewrites files, as `ruff check --fix` does, counts on both sides.
+    run.changes_before = any(index <= indexes[-1] for index in changing)
+    run.changes_after = any(index >= indexes[0] for index in changing)

@@ -1,210 +1,200 @@
-"""Reads what test runners, compilers and type checkers print.
-
-A reader gives `(outcome, error)`, or None when the text holds no verdict of its tool. Each pattern is
-tried only after a plain substring test, so that the hook compiles only the few that can match.
-"""
+"""Reads a check's output by the table in `formats`."""
 
 from __future__ import annotations
 
 import re
 
-Verdict = tuple[str, str]
-PASSED: Verdict = ("passed", "")
-UNKNOWN: Verdict = ("unknown", "")
+from labbook.shell.formats import CRASHES, DIAGNOSTICS, EXCEPTION, TESTS, Format, Rule, Rules
+from labbook.shell.results import MOST_FAILURES, MOST_PASSES, same_test
+
+# What turbo, pnpm and docker compose put before each line of the programs that they run.
+_PREFIX = r"(?m)^(?:[\w@/.-]+[: ](?:test|build|lint|typecheck)[\w:-]*:|[\w.-]+-\d+ +\|)(?: |$)"
+_PREFIX_NEEDLES = ("test: ", "build: ", "lint: ", "typecheck: ", "-1  | ")
+
+
+class Report:
+    """What one tool said. `outcome` is "passed", "failed" or "empty", when it found nothing to run."""
+
+    def __init__(self, form: Format, outcome: str, summary: str = "", summaries: int = 0) -> None:
+        self.format, self.outcome = form, outcome
+        self.summary, self.summaries = summary, summaries
+        self.failures: dict[str, str] = {}
+        self.messages: dict[str, str] = {}  # Each failure as one line, with its name.
+        self.files: list[str] = []
+        self.counted = 0  # The failures that the summary counts.
+        self.named = 0  # The failures that were seen, some of which may share a name.
 
 
 def tidy(output: str) -> str:
     """Drops colours and indentation, and shortens the text and its lines so that searches stay quick."""
     if len(output) > 80_000:
-        output = f"{output[:30_000]}\n{output[-50_000:]}"
+        output = f"{output[:30_000]}\n[truncated]\n{output[-50_000:]}"
     if "\x1b" in output:
         output = re.sub(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)", "", output)
-    return "\n".join([line.strip()[:400] for line in output.splitlines()])
+    if any(output.count(needle) > 2 for needle in _PREFIX_NEEDLES):
+        output = re.sub(_PREFIX, "", output)
+    lines = (line.strip() for line in output.splitlines())
+    return "\n".join([line if len(line) <= 400 else cut(line, 400) for line in lines]) + "\n"
 
 
-def find(text: str, needle: str, pattern: str) -> list[re.Match[str]]:
-    """Matches `pattern` at the start of each line that holds `needle`."""
-    if needle not in text:
-        return []
-    match = re.compile(pattern).match
-    return [found for line in text.split("\n") if needle in line and (found := match(line))]
+def cut(text: str, length: int) -> str:
+    """Cuts at a space: half of a secret would no longer be recognised and redacted."""
+    return text if len(text) <= length else text[: length - 1].rpartition(" ")[0] + "…"
 
 
-def first(text: str, needle: str, pattern: str) -> str:
-    """The first match's first group, or the whole match if there is no group."""
-    return next((found[1 if found.re.groups else 0] for found in find(text, needle, pattern)), "")
+def find(text: str, *rules: Rule) -> list[re.Match[str]]:
+    """The matches of each rule in turn."""
+    found: list[re.Match[str]] = []
+    for needles, pattern in rules:
+        if any(needle in text for needle in needles.split("|")):
+            found += re.finditer(f"(?m)^(?:{pattern})", text)
+    return found
 
 
-def _failed(*parts: str) -> Verdict:
-    return "failed", ": ".join(part for part in parts if part)
+def formats_of(runner: str) -> list[Format]:
+    """The formats that a runner prints. Empty for a script or a make target, which may run any tool."""
+    return [form for form in (*TESTS, *DIAGNOSTICS) if runner in form.runners]
 
 
-def _after(text: str, mark: str) -> str:
-    return text.partition(mark)[2] if mark else ""
+def read(text: str, runners: list[str]) -> list[Report]:
+    """The reports in the output of these runners, those of tests first."""
+    known = [formats_of(runner) for runner in runners]
+    direct = bool(known) and all(known)
+    forms = [form for form in (*TESTS, *DIAGNOSTICS) if not direct or any(form in each for each in known)]
+    reports = [report for form in forms if (report := _read(form, text, len(runners) if direct else 0))]
+    if any(report.summary and report.format.kind == "test" for report in reports) and not direct:
+        # Beside one runner's summary, a line that looks like another runner's failure is a test's own output.
+        return [report for report in reports if report.summary or report.format.kind != "test"]
+    return reports
 
 
-def exception(text: str) -> str:
-    return first(text, "Error", r"(?:E +)?([\w.]*Error(?: \[\w+\])?(?::.*)?)$") or first(
-        text, "Exception", r"(?:E +)?([\w.]*Exception(?::.*)?)$"
-    )
+def passes(text: str, form: Format) -> list[str]:
+    return list(dict.fromkeys(_name(match) for match in find(text, *form.passed)[:MOST_PASSES]))
 
 
-def pytest(text: str) -> Verdict | None:
-    totals = find(text, " in ", r"=* ?((?:\d+ [a-z ]+,? )+|no tests ran )in [\d.]+ ?s")
-    counts = totals[-1][1] if totals else ""
-    bad = bool(counts) and (" failed" in counts or " error" in counts)
-    if "KeyboardInterrupt !" in text:
-        return UNKNOWN
-    if counts and not bad:
-        return PASSED if " passed" in counts else UNKNOWN
-    named = find(text, "FAILED ", r"FAILED (\S+::.+?)(?: - (.*))?$") or find(
-        text, "ERROR ", r"ERROR (\S+\.py(?:::.+?)?)(?: - (.*))?$"
-    )
-    heading = first(text, "___ ", r"_{3,} (.+?) _{3,}$")
-    detail = first(text, "E  ", r"E  +((?:[\w.]+(?:Error|Exception)\b|assert |Failed:|fixture ).*)")
-    if named:
-        test, said = named[0][1], named[0][2] or ""
-        # The summary is cut to the terminal's width. A traceback completes it only if it is the same error.
-        if said.endswith("..."):
-            stem = said.removesuffix("...")
-            lines = (found[1] for found in find(text, "E  ", r"E  +(.*)"))
-            said = next((line for line in lines if line.startswith(stem)), said)
-        return _failed(test, said or detail)
-    if bad or detail:
-        return _failed(heading, detail or ("" if heading else counts))
-    if verbose := first(text, " FAILED", r"(\S+::\S+) FAILED"):
-        return _failed(verbose)
+def crash(text: str) -> Report | None:
+    """The exception that a program died of."""
+    for form in CRASHES:
+        if error := _detail(form, text):
+            report = Report(form, "failed")
+            report.failures, report.messages = {"": error}, {"": error}
+            return report
     return None
 
 
-def unittest(text: str) -> Verdict | None:
-    if test := first(text, "FAIL: ", r"FAIL: (\w+ \(.*)") or first(
-        text, "ERROR: ", r"ERROR: (\w+ \([\w.]+\).*)"
-    ):
-        return _failed(test, exception(_after(text, f": {test}")))
-    if totals := first(text, "FAILED (", r"FAILED \((?:failures|errors|unexpected).*"):
-        return _failed(exception(text) or totals)
-    if "Ran 0 tests" in text or "NO TESTS RAN" in text:
-        return UNKNOWN
-    return (
-        PASSED if find(text, "Ran ", r"Ran \d+ tests? in") and find(text, "OK", r"OK(?: \(.*\))?$") else None
-    )
-
-
-def jest(text: str) -> Verdict | None:
-    totals = first(text, "Tests: ", r"Tests: +(\d.* total)") + first(
-        text, "Suites: ", r"Test Suites:( .* total)"
-    )
-    if totals and "failed" not in totals:
-        return PASSED if "passed" in totals.partition("total")[0] else UNKNOWN
-    if test := first(text, "● ", r"● (?!Console|Validation|Deprecation|Unrecognized)(.+)"):
-        body = _after(text, f"● {test}\n").partition("\n● ")[0].strip()
-        values = (first(body, word, rf"{word}[ a-z]*: .*") for word in ("Expected", "Received"))
-        said = ", ".join(filter(None, values)) or exception(body) or body.partition("\n")[0]
-        return _failed(test, said) if totals or "FAIL " in text or "expect(" in body else None
-    return _failed(totals) if totals else None
-
-
-def vitest(text: str) -> Verdict | None:
-    if test := first(text, "FAIL  ", r"FAIL  (\S+(?: > .*| \[.*))"):
-        return _failed(test.partition(" [ ")[0], exception(_after(text, f"FAIL  {test}")))
-    totals = [
-        found[0] for found in find(text, "  ", r"(?:Test Files|Tests|Errors)  \d+ (?:failed|passed|error).*")
-    ]
-    if bad := [line for line in totals if " failed" in line or " error" in line]:
-        return _failed(exception(text) or bad[-1])
-    return PASSED if any(line.startswith("Tests") for line in totals) else None
-
-
-def go(text: str) -> Verdict | None:
-    if "panic: test timed out" in text:
-        return UNKNOWN
-    place = first(text, ".go:", r"\S+\.go:\d+:.*")
-    if test := first(text, "--- FAIL: ", r"--- FAIL: (\S+)"):
-        body = _after(text, f"--- FAIL: {test}")
-        return _failed(
-            test, first(text, "panic: ", "panic: .*") or first(body, ".go:", r"\S+\.go:\d+:.*") or place
-        )
-    if broken := first(text, ".go:", r"\S+\.go:\d+:\d+: .*"):
-        return _failed(broken)
-    if "[setup failed]" in text:
-        return UNKNOWN
-    if package := first(text, "FAIL\t", r"FAIL\t.*"):
-        return _failed(first(text, "panic: ", "panic: .*") or package)
-    if passes := find(text, "ok  \t", r"ok  \t.*"):
-        if find(text, "FAIL", "FAIL$"):
-            return _failed("FAIL")
-        return UNKNOWN if all("[no tests to run]" in found[0] for found in passes) else PASSED
-    return UNKNOWN if "[no test files]" in text else None
-
-
-def cargo(text: str) -> Verdict | None:
-    results = find(text, "test result: ", r"test result: (ok|FAILED)\. (\d+) passed.*")
-    red = [found[0] for found in results if found[1] == "FAILED"]
-    test = first(text, "... FAILED", r"test (.+) \.\.\. FAILED") or first(
-        text, " stdout ----", r"---- (.+) stdout"
-    )
-    if stopped := red or test or find(text, "error: ", r"error: (?:doc)?test failed"):
-        panic = find(
-            _after(text, f"---- {test} stdout") or text, "panicked at", r"thread '(.*)'.* panicked at.*"
-        )
-        if not panic:
-            return _failed(test or (red[0] if red else "test failed" if stopped else ""))
-        lines = _after(text, panic[0][0] + "\n").split("\n", 3)[:3]
-        said = [lines[0], *(line for line in lines[1:] if line.startswith(("left:", "right:")))]
-        return _failed(test or panic[0][1], ", ".join(said))
-    if "error[E" in text or "could not compile" in text:
-        error = first(text, "error", r"error(?:\[E\d+\])?: .*")
-        if error:
-            return _failed(first(_after(text, error), "--> ", r"--> (.*)"), error)
-    if results:
-        return PASSED if any(found[2] != "0" for found in results) else None
-    built = find(text, "Finished ", r"Finished .* target\(s\) in") and "Finished `test`" not in text
-    return PASSED if built else None
-
-
-def tsc(text: str) -> Verdict | None:
-    if error := first(text, "error TS", r"\S.*(?:\(\d+,\d+\):|:\d+:\d+ -) error TS\d+: .*"):
-        return _failed(error)
-    if totals := first(text, "Found ", r"Found \d+ errors? in (?:\d+ files\.|the same file.*|\S+:\d+)$"):
-        return _failed(totals)
-    return UNKNOWN if find(text, "error TS", r"error TS(?:5\d{3}|6\d{3}|1800\d)") else None
-
-
-def mypy(text: str) -> Verdict | None:
-    if error := first(text, ": error: ", r"\S+\.pyi?:\d+(?::\d+)*: error: .*"):
-        return _failed(error)
-    if totals := first(text, "(checked ", r"Found \d+ errors? in \d+ files? \(checked.*"):
-        return _failed(totals)
-    return PASSED if "Success: no issues found" in text else None
-
-
-def compiler(text: str) -> Verdict | None:
-    error = first(text, "error: ", r"\S+:\d+(?::\d+)?: (?:fatal )?error: .*")
-    return _failed(error) if error else None
-
-
-def telling_line(text: str) -> str:
-    """The best guess at the error in the output of a tool that has no reader."""
-    lines = [line for line in text.split("\n") if line and not line.startswith(("make", "npm ", "> "))]
-    if found := exception(text):
+def telling_line(text: str, form: Format | None = None) -> str:
+    """The best guess at the error where no failure is named. `form` is the tool that summed the run up."""
+    if form and form.detail_is == "last" and (found := _detail(form, text)):
         return found
+    if died := crash(text):
+        return died.failures[""]
+    if thrown := [match[1] for match in find(text, EXCEPTION) if not match[1].endswith(":")]:
+        return thrown[0]
+    if form and form.kind == "test":
+        return ""
+    lines = [line for line in text.split("\n") if line and not line.startswith(("make", "npm ", "> "))]
     for word in ("error", "fail", "expected", "assert"):
         for line in lines:
-            if word in line.lower() and f"0 {word}" not in line.lower():
+            if word in line.lower() and f"0 {word}" not in line.lower() and not line.endswith(":"):
                 return line
     return lines[-1] if lines else ""
 
 
-READERS = {
-    "pytest": pytest,
-    "unittest": unittest,
-    "jest": jest,
-    "vitest": vitest,
-    "go": go,
-    "cargo": cargo,
-    "tsc": tsc,
-    "vue-tsc": tsc,
-    "mypy": mypy,
-    "cc": compiler,
-}
+def _read(form: Format, text: str, runs: int) -> Report | None:
+    """`runs` is how often the line itself ran the tool, or 0 if that is not known."""
+    kinds = (("failed", form.red), ("passed", form.green), ("empty", form.empty))
+    summaries = [(match, outcome) for outcome, rules in kinds for match in find(text, *rules)]
+    summaries.sort(key=lambda each: each[0].start())
+    number = len(summaries)
+    if form.one_summary and runs:
+        summaries = summaries[-runs:]
+    said = {outcome: match[0] for match, outcome in reversed(summaries)}
+    outcome = next((each for each, _ in kinds if each in said), "")
+    report = Report(form, outcome or "failed", said.get(outcome, ""), number)
+    if outcome in ("failed", "") or (form.kind == "test" and form.per_package):
+        _add_failures(report, text)
+    if report.failures and outcome != "failed":  # Another package's summary, or none.
+        report.outcome, report.summary = "failed", ""
+    if form.count:
+        red = (match[0] for match, each in summaries if each == "failed")
+        report.counted = sum(int(number) for line in red for number in re.findall(form.count, line))
+    return report if outcome or report.failures else None
+
+
+def _add_failures(report: Report, text: str) -> None:
+    form = report.format
+    by_rule = [find(text, rule) for rule in form.failure]
+    matches = [match for each in by_rule for match in each[: 4 * MOST_FAILURES]]
+    if not matches:
+        return
+    report.named = max(map(len, by_rule))
+    sections, headings = find(text, *form.section), find(text, *form.file)
+    edges = sorted({0, len(text), *(match.start() for match in (*matches, *sections))})
+    labels: dict[str, str] = {}
+    for match in matches:
+        groups = match.groupdict()
+        file = groups.get("file") or next(
+            (each["file"] for each in headings[::-1] if each.end() < match.end()), ""
+        )
+        name = _name(match, file)
+        if name not in report.failures and match.re is not matches[0].re:
+            # A heading may give only the end of a name. Tests of one name in two files are taken in order.
+            fuller = [each for each in report.failures if same_test(each, name)]
+            name = next(
+                (each for each in fuller if _is_open(report.failures[each])), fuller[0] if fuller else name
+            )
+        if name not in report.failures and len(report.failures) >= MOST_FAILURES:
+            report.named = 0
+            continue
+        known = report.failures.setdefault(name, "")
+        labels.setdefault(name, groups.get("label") or name)
+        if _is_open(known):
+            error = groups.get("error")
+            if error is None and form.detail and (match.re is not matches[0].re or "error" not in groups):
+                error = _detail(form, _own_lines(form, text, match, edges))
+            if error and error.startswith(known.removesuffix("...")):
+                report.failures[name] = error
+        if "file" in groups and "error" in groups and "label" not in groups and "\n" not in match[0]:
+            report.messages.setdefault(name, match[0] if form.kind != "test" else "")
+        if file:
+            report.files.append(file)
+    for match in sections:
+        if report.failures.get(match["name"]) == "":
+            report.failures[match["name"]] = _detail(form, _own_lines(form, text, match, edges))
+    for name, error in report.failures.items():
+        said = "" if labels[name].endswith(error) else error
+        report.messages[name] = report.messages.get(name) or ": ".join(filter(None, (labels[name], said)))
+
+
+def _is_open(error: str) -> bool:
+    """pytest cuts its summary to the terminal's width, and the traceback has the rest."""
+    return not error or error.endswith("...")
+
+
+def _name(match: re.Match[str], file: str = "") -> str:
+    groups = match.groupdict()
+    if "name" not in groups:
+        return " ".join(filter(None, (file or groups.get("file"), groups.get("code"))))
+    return " ".join(".".join(filter(None, (groups.get("where"), groups["name"]))).split())
+
+
+def _own_lines(form: Format, text: str, match: re.Match[str], edges: list[int]) -> str:
+    if form.detail_is == "above":
+        return text[max((edge for edge in edges if edge < match.start()), default=0) : match.start()]
+    lines = text[match.end() : next((edge for edge in edges if edge >= match.end()), len(text))]
+    return lines.partition("- Captured ")[0]  # What a test printed may hold errors that it dealt with.
+
+
+def _detail(form: Format, lines: str) -> str:
+    error = _first_of(form.detail, lines, last=form.detail_is == "last")
+    if error.endswith(":") and form.detail_is != "last":  # A heading, which the next line completes.
+        error += " " + lines.partition(error)[2].strip().partition("\n")[0]
+    values = [match[1] for match in find(lines, *form.values)[:2] if match[1] != error]
+    return " ".join(", ".join(filter(None, (error, *values))).split())
+
+
+def _first_of(rules: Rules, lines: str, *, last: bool) -> str:
+    for rule in rules:
+        if found := find(lines, rule):
+            return found[-1 if last else 0][1]
+    return ""

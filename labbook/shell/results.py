@@ -45,6 +45,7 @@ class Run:
         self.stashed = False  # It ran between a stash and its pop, so it saw the committed code.
         self.changes_before = False  # Earlier steps of the line may have changed source files.
         self.changes_after = False
+        self.tool = ""  # Whose report was read, since `make check` may stop at any of its tools.
         self.setup = ""  # A digest of the runner, its folder and its filters: the identity without targets.
         self.targets: list[str] = []  # The files, folders or tests that were asked for. Empty means all.
 
@@ -89,15 +90,21 @@ class Run:
 
 def shows_passing(run: Run, failed: Run, name: str) -> bool:
     """Whether `run` shows that the failure `name` of the run `failed` does not occur."""
-    if not run.reached or (name and name in run.failures):
+    if not run.reached or (name and any(same_test(name, each) for each in run.failures)):
         return False
     if name and name in run.passes:
         return True
     if not _covers(run, failed, name):
         return False
     if run.outcome == "failed":
-        return run.complete and bool(name) and "" not in run.failures
+        return run.complete and run.tool == failed.tool and bool(name) and "" not in run.failures
     return run.outcome == "passed" or (run.kind == "script" and run.complete)
+
+
+def same_test(a: str, b: str) -> bool:
+    """Whether two names may be one test's: a report that was cut gives `T.test_x` for `a.py::T::test_x`."""
+    short, long = sorted((a.replace("::", "."), b.replace("::", ".")), key=len)
+    return short == long or long.endswith("." + short)
 
 
 def same_error(a: str, b: str) -> bool:
@@ -124,13 +131,19 @@ def _covers(run: Run, failed: Run, name: str) -> bool:
         return True
     if run.setup != failed.setup or "script" in (run.kind, failed.kind):
         return False
-    if not run.targets:
+
+    def selects(test: str) -> bool:
+        if test in run.targets or (run.kind != "test" and not run.targets):
+            return True
+        file = test.partition("::")[0].rpartition("/")[2].lower()
+        # A runner does not find `repro.py` by itself.
+        hidden = file.endswith((".py", ".js", ".ts", ".rb")) and "test" not in file and "spec" not in file
+        targets = [each for each in run.targets or [""] if not hidden or file in each.lower()]
+        return any(_includes(target, test) for target in targets)
+
+    if name and run.targets and selects(name):
         return True
-    if name and any(_includes(target, name) for target in run.targets):
-        return True
-    return bool(failed.targets) and all(
-        any(_includes(target, each) for target in run.targets) for each in failed.targets
-    )
+    return all(map(selects, failed.targets)) if failed.targets else run.targets in ([], ["..."])
 
 
 def _includes(target: str, test: str) -> bool:
