@@ -180,7 +180,9 @@ def _identify(run: Run, checks: list[tuple[Step, str, str]], *, scripts: bool) -
 def _place_in_line(run: Run, line: list[Step], indexes: list[int], stashes: dict[int, str]) -> None:
     from labbook.shell.effects import may_change_source
 
-    changing = {index for index, step in enumerate(line) if may_change_source(step, is_check=index in indexes)}
+    changing = {
+        index for index, step in enumerate(line) if may_change_source(step, is_check=index in indexes)
+    }
     waiting: list[int] = []
     for index, action in stashes.items():
         if action == "push":
