@@ -33,6 +33,19 @@ for word, wanted in (("enabled", True), ("off", False)):
     got = click.BOOL.convert(word, None, None)
     assert got is wanted, f"{word!r} became {got}"
 """
+WORDS = """\
+import unittest
+
+import click
+
+
+class Words(unittest.TestCase):
+    def test_off(self):
+        self.assertIs(click.BOOL.convert("off", None, None), False)
+
+    def test_french(self):
+        self.assertIs(click.BOOL.convert("oui", None, None), True)
+"""
 
 
 def step(title):
@@ -74,10 +87,15 @@ async def call(client, tool, /, **arguments):
 def make_project(root):
     shutil.copytree(Path(click.__file__).parent, root / "click", ignore=shutil.ignore_patterns("__pycache__"))
     (root / "test_bool.py").write_text(TEST, encoding="utf-8")
+    (root / "test_words.py").write_text(WORDS, encoding="utf-8")
     run(root, "git", "init", "-q")
+    commit(root, "Start")
+
+
+def commit(root, message):
     run(root, "git", "add", ".")
     identity = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com", "-c", "commit.gpgsign=false")
-    run(root, "git", *identity, "commit", "-q", "--no-verify", "-m", "Start")
+    run(root, "git", *identity, "commit", "-q", "--no-verify", "-m", message)
 
 
 def with_statement(root, statement):
@@ -93,17 +111,64 @@ def with_statement(root, statement):
     return "".join(lines), first.lineno
 
 
+def hook(root, name, tool, given, **fields):
+    """Send the hook what Claude Code sends, and return its answer."""
+    event = {"hook_event_name": name, "session_id": "second", "cwd": str(root), "tool_name": tool}
+    stdin = json.dumps({**event, "tool_input": given, **fields})
+    answer = run(root, *LABBOOK, "hook", "--project", str(root), stdin=stdin).stdout
+    return json.loads(answer)["hookSpecificOutput"] if answer else {}
+
+
 def ask_guard(root, statement):
-    """Send the hook what Claude Code sends before a Write. Return the reason if it is denied, or ""."""
-    event = {
-        "hook_event_name": "PreToolUse",
-        "session_id": "second",
-        "cwd": str(root),
-        "tool_name": "Write",
-        "tool_input": {"file_path": str(root / FILE), "content": with_statement(root, statement)[0]},
-    }
-    answer = run(root, *LABBOOK, "hook", "--project", str(root), stdin=json.dumps(event)).stdout
-    return json.loads(answer)["hookSpecificOutput"]["permissionDecisionReason"] if answer else ""
+    """The reason if a Write is denied, or ""."""
+    given = {"file_path": str(root / FILE), "content": with_statement(root, statement)[0]}
+    return hook(root, "PreToolUse", "Write", given).get("permissionDecisionReason", "")
+
+
+def watched_write(root, text):
+    given = {"file_path": str(root / FILE), "content": text}
+    assert not hook(root, "PreToolUse", "Write", given), "the guard should have said nothing"
+    (root / FILE).write_text(text, encoding="utf-8")
+    hook(root, "PostToolUse", "Write", given, tool_response={})
+
+
+def watched_tests(root):
+    """Run the tests, which fail, and return what the hook says about that."""
+    given = {"command": "python -m unittest test_words"}
+    hook(root, "PreToolUse", "Bash", given)
+    done = run(root, sys.executable, "-B", "-E", *given["command"].split()[1:], check=False)
+    failed = re.findall(r"(?m)^(?:FAIL|ERROR): (\S+)", done.stderr)
+    show(f"{given['command']}  -> {' and '.join(failed)} failed")
+    error = f"Exit code {done.returncode}\n{done.stderr}"
+    return hook(root, "PostToolUseFailure", "Bash", given, error=error).get("additionalContext", "")
+
+
+def try_watched(root, statement):
+    """Make an edit, run the tests and undo it, with no call to any of labbook's tools."""
+    before = (root / FILE).read_text(encoding="utf-8")
+    text, line = with_statement(root, statement)
+    show(f"edit {FILE}:{line}  + {statement}")
+    watched_write(root, text)
+    show(watched_tests(root))
+    watched_write(root, before)
+    show("undo")
+
+
+def unasked(root):
+    step("8. The hooks weigh the evidence by themselves. One test is red before anything is edited.")
+    watched_tests(root)
+    innocent, guilty = "value = value.strip() if isinstance(value, str) else value", "value = str(value)[:1]"
+    try_watched(root, innocent)
+    try_watched(root, guilty)
+
+    step(
+        "9. Both edits met a red run and were undone. The innocent one is let through, and the other is stopped."
+    )
+    assert not ask_guard(root, innocent), "the guard should have let the innocent edit through"
+    show(f"{innocent}  -> goes through")
+    reason = ask_guard(root, guilty)
+    show(f"{guilty}  -> {reason}")
+    assert "passed without this edit and failed with it" in reason, "the denial should give its evidence"
 
 
 def try_edit(root, statement):
@@ -189,6 +254,8 @@ async def demo(root):
     show(run(root, *LABBOOK, "stop").stdout)
     async with connect(root) as client:
         await second_conversation(client, root, session_id)
+    commit(root, "Accept enabled")
+    unasked(root)
 
 
 def main():
@@ -205,7 +272,7 @@ def main():
             anyio.run(demo, root)
         finally:
             run(root, *LABBOOK, "stop")
-        step("8. .claude/experiment_log.md, ready to commit with the fix.")
+        step("10. .claude/experiment_log.md, committed with the fix. What the hooks captured stays private.")
         log = root / ".claude" / "experiment_log.md"
         show(log.read_text(encoding="utf-8"))
         if options.save_log:

@@ -77,8 +77,8 @@ class _Hook:
             self._after(event)
 
     def _after(self, command: events.Command) -> None:
-        # After a check the service also has to see the files before the agent changes them again.
-        if command.run or command.failure or command.met_obstacle:
+        # The service also has to see the files as this command left them, to know whose doing that is.
+        if command.runs or command.changes_files or command.failure or command.met_obstacle:
             self._say(self._ask("hook_command"))
 
     def _brief(self, event: events.NewContext) -> None:

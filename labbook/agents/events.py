@@ -98,8 +98,13 @@ class Command(Event):
         seconds: float = 0.0,
         digest: str = "",
         failure: str = "",
+        runs: Sequence[Mapping[str, Any]] | None = None,
+        changes_files: bool | None = None,
     ) -> None:
-        self.programs, self.run = programs, run  # `run` is what a check found
+        self.programs, self.run = programs, run  # `run` sums up what its checks found
+        # The hook of version 0.1 stages only `programs` and `run`.
+        self.runs = ([run] if run else []) if runs is None else runs
+        self.changes_files = bool(programs) if changes_files is None else changes_files  # whether it may have
         self.environment = environment or {}  # what the command showed of this machine
         self.seconds = seconds  # 0 if the agent does not say
         self.digest = digest  # a hash of the whole command line

@@ -23,7 +23,10 @@ _KINDS: dict[str, tuple[type[Event], tuple[str, ...]]] = {
     Prompt.kind: (Prompt, ("text",)),
     ToolUse.kind: (ToolUse, ("tool",)),
     Edit.kind: (Edit, ("tool", "path", "patch")),
-    Command.kind: (Command, ("programs", "run", "environment", "seconds", "digest", "failure")),
+    Command.kind: (
+        Command,
+        ("programs", "run", "runs", "changes_files", "environment", "seconds", "digest", "failure"),
+    ),
     MissedDeadline.kind: (MissedDeadline, ()),
 }
 

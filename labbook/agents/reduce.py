@@ -15,6 +15,7 @@ _MOST_CHARACTERS = 60_000
 _OUTPUT_EDGE = 30_000
 _LONGEST_PROMPT = 2000
 _FAILURE_LINES = 5
+_MOST_RUNS = 8
 
 
 def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]:
@@ -79,19 +80,26 @@ def command(
 ) -> Command:
     """Only what a check found, or what stood in the way, is kept: a command can hold anything at all."""
     from labbook.agents.observations import observe
-    from labbook.shell.commands import folders_of_checks
-    from labbook.shell.outcomes import programs, read_run
+    from labbook.shell.commands import folders_of_checks, is_polling, steps
+    from labbook.shell.effects import may_change_source, stash_action
+    from labbook.shell.outcomes import programs, read_run, read_runs
 
     if len(output) > 2 * _OUTPUT_EDGE:
         output = f"{output[:_OUTPUT_EDGE]}\n{output[-_OUTPUT_EDGE:]}"
-    event = Command([redact(each) for each in programs(line)[:8]], seconds=seconds, digest=_hash(line))
+    event = Command([redact(each) for each in programs(line)[:8]], seconds=seconds)
+    event.digest = "" if is_polling(line) else _hash(line)
+    event.changes_files = any(may_change_source(step) or stash_action(step) for step in steps(line))
     if exit_code:
         event.failure = _failure(output)
-    if run := read_run(line, output, exit_code):
-        if whole_output:
-            run = read_run(line, f"{output}\n{_end_of(whole_output)}", exit_code) or run
-        if all(_is_elsewhere(each, project) for each in folders_of_checks(line, folder)):
+    whole = f"{output}\n{_end_of(whole_output)}" if whole_output else output
+    runs = read_runs(line, whole, exit_code, folder)
+    run = read_run(line, whole, exit_code) if runs else None
+    if runs and all(_is_elsewhere(each, project) for each in folders_of_checks(line, folder)):
+        runs = []
+        if run:
             run.outcome, run.error = "unknown", ""
+    event.runs = [each.redacted(redact).as_dict() for each in runs[:_MOST_RUNS]]
+    if run:
         found = {"runner": run.runner, "command": run.command, "outcome": run.outcome, "error": run.error}
         event.run = {name: redact(text)[:400] for name, text in found.items()}
     event.environment = observe(line, output, exit_code, folder, project, run)

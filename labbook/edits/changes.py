@@ -19,6 +19,7 @@ from labbook.edits.fingerprint import (
 )
 from labbook.edits.shape import Shape, shape_of
 
+_WORD = re.compile(r"\b(?!return\b)\w+|[-+*/%<>=!&|^~?]+")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[._]\d+)*")
 _QUOTED = 100
 MOST_ADDED = 2_000  # characters
@@ -90,6 +91,17 @@ def changes_in(
     return found
 
 
+def lives_on(change: Change, before: str, now: str) -> bool:
+    """Whether a change that is no longer there as it was has only been added to, or altered in a few of its lines."""
+    old = set(map(str.strip, before.splitlines()))
+    new = [line for line in map(str.strip, now.splitlines()) if line not in old]
+    lines = [line for line in map(str.strip, change.added.splitlines()) if line and line not in old]
+    if len(lines) > 2 and 2 * sum(line in new for line in lines) > len(lines):
+        return True
+    words, rest = _WORD.findall(" ".join(lines)), iter(_WORD.findall(" ".join(new)))
+    return bool(words) and all(word in rest for word in words)
+
+
 def describe(changes: Sequence[Change]) -> str:
     more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
     text = "; ".join(change.summary for change in changes[:3]) + more
@@ -111,10 +123,11 @@ def _digits(numbers: Iterable[str]) -> set[str]:
 
 
 def fingerprint_of(changes: Iterable[Change]) -> dict[str, list[str]]:
+    """Within the format's limits."""
     by_path: dict[str, list[str]] = {}
     for change in changes:
         by_path.setdefault(change.path, []).append(change.hunk)
-    return by_path
+    return {path: hunks[:MOST_HUNKS] for path, hunks in list(by_path.items())[:20]}
 
 
 def _summary(removed: list[str], added: list[str]) -> str:

@@ -9,6 +9,7 @@ from labbook.edits.tokens import extension_of, long_texts
 
 _READ_WHOLE = 60_000
 _MARGIN = 10_000
+_LONGEST_HEADER = 40  # lines
 
 
 @lru_cache(maxsize=2)
@@ -43,7 +44,8 @@ def _openers(code: str) -> str:
     """The last line, and each earlier one that is indented less than all after it."""
     found: list[str] = []
     most, in_header = len(code), False
-    for line in reversed(code.split("\n")):
+    lines = code.split("\n")
+    for at, line in reversed(list(enumerate(lines))):
         text = line.strip()
         indent = len(line) - len(line.lstrip())
         if not text or text.startswith(("#", "//")) or (indent >= most and not in_header):
@@ -51,9 +53,23 @@ def _openers(code: str) -> str:
         if in_header and indent > most:
             found.append(line + "\n")
             continue
+        if not in_header and found:
+            found += reversed(_rest_of_header(lines[at : at + _LONGEST_HEADER]))
         # A line that starts with `)`, `{` or the like ends a header that began further up.
         most, in_header = indent, text.startswith(("{", ")", ">", "where"))
         found.append(line.replace("}", "", text[0] == "}") + "\n")
         if not most and not in_header:
             break
     return "".join(reversed(found))
+
+
+def _rest_of_header(lines: list[str]) -> list[str]:
+    """The lines over which the first one's arguments run on, up to the opening of its block."""
+    depth = 0
+    for size, line in enumerate(lines, 1):
+        depth += line.count("(") - line.count(")")
+        if line.rstrip().endswith((":", "{")) and (depth <= 0 or size == 1):
+            return [each + "\n" for each in lines[1:size]]
+        if depth <= 0:
+            break
+    return []

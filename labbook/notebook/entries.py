@@ -23,7 +23,13 @@ def text_of(record: Record) -> str:
     """What a search reads; empty for a record that only points at others."""
     parts: tuple[str, ...] = ()
     if isinstance(record, Trial):
-        parts = record.change_description, record.rationale, record.error_summary, record.key_learning
+        parts = (
+            record.change_description,
+            record.rationale,
+            record.error_summary,
+            record.key_learning,
+            record.quote,
+        )
     elif isinstance(record, Decision):
         parts = record.decision, record.rationale
     elif isinstance(record, Note):

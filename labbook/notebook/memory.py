@@ -183,6 +183,14 @@ class Memory:
             if isinstance(each, Session) and each is not session.record
         ]
 
+    def latest_active(self, branch: str) -> SessionState | None:
+        """Of the reader's own active sessions on a branch, the one last worked on."""
+        own = (each for each in self.session_by_id.values() if each.record and each.record.key in self.own)
+        here = (
+            each for each in own if each.status == "active" and each.record and each.record.branch == branch
+        )
+        return max(here, key=lambda each: each.last_tick, default=None)
+
     def standing(self, decision: Decision) -> bool:
         return decision.id not in self.successors
 

@@ -81,6 +81,7 @@ class Trial(Record):
     fingerprint: Mapping[str, Sequence[str]] = field(default_factory=dict)  # hashed hunks by path
     grade: str = ""  # dead_end, doubtful, or rejected: a person said that it was no dead end
     evidence: str = ""  # what the checks showed with and without the edit
+    quote: str = ""  # the edit as the hooks saw it, which a private amendment adds to a logged trial
     exact: Sequence[str] = ()  # digests of the only texts that repeat a slip, such as a syntax error
 
     @property

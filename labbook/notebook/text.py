@@ -80,6 +80,7 @@ def trial_line(trial: Trial, memory: Memory, *, place: bool = True, most: int = 
     if trial.failed and (success := memory.overturned_by(trial)):
         remark = f"overturned: the same approach later worked in #{success.id}"
     line += f" ({remark})" if remark else ""
+    line += f". Edit: {plain(trial.quote, most)}" if trial.quote else ""
     line += f". Error: {plain(trial.error_summary, most)}" if trial.error_summary.strip() else ""
     line += f". Evidence: {plain(trial.evidence, most)}" if trial.evidence.strip() else ""
     return line + (f". Lesson: {plain(trial.key_learning, most)}" if trial.key_learning.strip() else "")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from labbook.agents import inbox
 from labbook.base.project import Project
 from labbook.base.settings import Settings, load_settings
-from labbook.capture.dead_ends import Capture
+from labbook.capture.capture import Capture
 from labbook.capture.environment import Environment
 from labbook.capture.guard import Guard
 from labbook.episodes.recorder import Episodes
@@ -47,8 +47,8 @@ class App:
             gc.enable()
         self.graph = GraphFollower(store.folder, store.memory, self.wake_jobs)
         self.queries = Queries(self.graph, store.memory)
-        self.guard = Guard(store.memory)
         self.capture = Capture(store)
+        self.guard = Guard(store.memory, self.capture.diffs)
         self.environment = Environment(store, self.settings)
         self.episodes = Episodes(store, self.settings)
         self.salience = Salience(store.folder / "salience.json")

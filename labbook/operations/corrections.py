@@ -28,7 +28,18 @@ from labbook.operations.sessions import is_private
 R = TypeVar("R", bound=Record)
 
 # A copy keeps its time, or a success that came after a failure would no longer overturn it.
-_NOT_COPIED = ("key", "line", "id", "clone", "branch", "private", "origin", "source_id", "replaces_id")
+_NOT_COPIED = (
+    "key",
+    "line",
+    "id",
+    "clone",
+    "branch",
+    "private",
+    "origin",
+    "source_id",
+    "replaces_id",
+    "quote",
+)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import Any
 
 from labbook.agents.claude_code import proposed_edit
 from labbook.agents.events import ProposedEdit
+from labbook.capture.guard import Repeat
 from labbook.notebook.briefing import briefing
-from labbook.notebook.records import CAPTURED
+from labbook.notebook.records import CAPTURED, Trial
 from labbook.notebook.text import FRAME, count, plain, trial_line
 from labbook.operations.context import Context
 from labbook.operations.operation import operation
@@ -42,7 +43,7 @@ class Stats:
 @operation(hurry=True)
 def hook_start(context: Context, conversation: str, deadline: float) -> Said:
     """The briefing, unless this context already has the same one."""
-    _look(context, blame=False)
+    _look(context)
     memory = context.memory
     learned = context.app.environment.lines()
     text = briefing(memory, 10, False, learned=learned)
@@ -57,10 +58,11 @@ def hook_prompt(context: Context, prompt: str, conversation: str, deadline: floa
     """The standing decisions and the earlier work that a prompt is surely about."""
     told = context.app.capture.conversations
     with context.locked():
-        _look(context, blame=False)  # What changed while the agent was idle is the user's doing.
+        _look(context)  # What changed while the agent was idle is the user's doing.
     if not context.memory.records or not has_subject(prompt):
         return Said()
     searches, salience = context.app.searches, context.app.salience
+    searches.embedder.ready()  # An idle model is opened again, and other hooks must not wait for that.
     with context.locked():
         prompt = context.writer.clean(prompt)
         found = reminders(
@@ -93,16 +95,16 @@ def hook_read(context: Context, path: str, conversation: str, deadline: float) -
 @operation(hurry=True)
 def hook_look(context: Context, conversation: str, deadline: float) -> Said:
     """Take in the staged events, and see the files once before the shell can change them."""
-    if not context.app.capture.tracker(context.tree).has_looked:
-        _look(context, blame=False)
+    if context.tree.settings.capture:
+        context.app.capture.command_starts(context.tree, conversation)
     return Said()
 
 
 @operation(hurry=True)
 def hook_command(context: Context, conversation: str, deadline: float) -> Said:
     """What is known about the way that this context's latest command ended."""
-    hook_look(context, conversation, deadline)
-    notes = [*context.app.environment.notes(conversation)]  # each a key and a text
+    notes = context.app.capture.remarks.pop(conversation, [])
+    notes = [*context.app.environment.notes(conversation)] or notes  # each a key and a text
     told = context.app.capture.conversations
     new = {key: text for key, text in notes if not told.knows(conversation, key)}
     if not new:
@@ -121,18 +123,52 @@ def hook_edit(
     tool_input: dict[str, Any] | None = None,
     cell: Sequence[str] = (),
 ) -> Said:
-    """The guard: stop an edit that already failed, once."""
+    """The guard: stop a dead end, once, and say what is known of a doubtful or a similar edit."""
     app, tree, settings = context.app, context.tree, context.tree.settings
-    told = app.capture.conversations
     before = tree.text(path, redacted=False) if tree.exists(path) else ""
     if before is None:
         return Said()
     if settings.capture:
-        app.capture.tracker(tree).about_to_edit(path)
+        app.capture.evidence(tree).tracker.about_to_edit(path, conversation, time.time())
     # The hook of version 0.1 sends Claude Code's own input.
     edit = proposed_edit(path, tool_input) if tool_input else ProposedEdit(path, content, replacements, cell)
     after = edit.applied_to(before) if settings.guard != "off" else None
-    repeated = [] if after is None else app.guard.repeated_by(tree, path, before, after)
+    repeats = [] if after is None else app.guard.repeats(tree, path, before, after)
+    if dead_ends := [each.trial for each in repeats if each.is_denied]:
+        return _stop(context, dead_ends, conversation, deadline)
+    return _note(context, repeats, conversation, deadline)
+
+
+def _note(context: Context, repeats: list[Repeat], conversation: str, deadline: float) -> Said:
+    told = context.app.capture.conversations
+    new = {
+        key: each
+        for each in repeats
+        if not told.knows(conversation, key := f"note {each.trial.id} {each.is_same}")
+    }
+    if not new:
+        return Said()
+    first = next(iter(new.values()))
+    known = (
+        "failed"
+        if first.trial.failed
+        else "was taken out after a failed check, but is not known to be a dead end"
+    )
+    opening = (
+        "this edit was made before, and"
+        if first.is_same
+        else "this edit is not the same as, but resembles, one that"
+    )
+    lines = [f"labbook: {opening} {known}. It goes through. {FRAME}"]
+    lines += [
+        trial_line(each.trial, context.memory, most=240) for each in list(new.values())[: _MOST_LINES - 1]
+    ]
+    return _say(context, conversation, deadline, "guard", list(new), "\n".join(lines))
+
+
+def _stop(context: Context, repeated: list[Trial], conversation: str, deadline: float) -> Said:
+    app, tree, settings = context.app, context.tree, context.tree.settings
+    told = app.capture.conversations
     # A stop is remembered by its hunks, so that a new trial of the same edit does not stop it again.
     marks = {
         each: [f"guard {hunk}" for hunks in each.fingerprint.values() for hunk in hunks] for each in repeated
@@ -142,8 +178,6 @@ def hook_edit(
             told.tell(conversation, [went])
             told.count_repeat(repeated[0].id, "overridden")
             app.capture.save()
-        return Said()
-    if not repeated:
         return Said()
     deny = settings.guard == "deny"
     opening = "labbook stopped this edit: it" if deny else "labbook: this edit"
@@ -181,9 +215,9 @@ def stats(context: Context) -> Stats:
     )
 
 
-def _look(context: Context, *, blame: bool) -> None:
+def _look(context: Context) -> None:
     if context.tree.settings.capture:
-        context.app.capture.tracker(context.tree).look(blame=blame)
+        context.app.capture.evidence(context.tree).tracker.look(None, time.time())
 
 
 def _say(

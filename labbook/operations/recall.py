@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
+from labbook.capture.guard import Repeat
 from labbook.edits import patches
 from labbook.errors import InputError
 from labbook.notebook.briefing import BUDGET, briefing, session_briefing
 from labbook.notebook.check import Checked, Match, check
 from labbook.notebook.components import parse
-from labbook.notebook.records import Trial
 from labbook.operations.arguments import Count, FilledName, Id, Text, about
 from labbook.operations.context import Context
 from labbook.operations.operation import Prose, operation
@@ -70,9 +70,7 @@ def check_before_change(
             elif (waiting := searches.failures.unembedded()) > 50:
                 notes.append(f"{waiting:,} failures are still being embedded, and were matched by keyword.")
         if proposed_diff.strip():
-            same_edits = [
-                Match(each, 2, "REPEAT", "the same edit") for each in _repeated(context, name, proposed_diff)
-            ]
+            same_edits = list(map(_match, _repeated(context, name, proposed_diff)))
             if same_edits or matches is not None:
                 taken = {each.trial for each in same_edits}
                 matches = [*same_edits, *(each for each in matches or () if each.trial not in taken)]
@@ -89,13 +87,18 @@ def check_before_change(
         )
 
 
-def _repeated(context: Context, component: str, diff: str) -> list[Trial]:
+def _match(repeat: Repeat) -> Match:
+    remark = "the same edit" if repeat.is_same else "a similar edit"
+    return Match(repeat.trial, 2, "REPEAT" if repeat.is_denied else "RELATED", remark)
+
+
+def _repeated(context: Context, component: str, diff: str) -> list[Repeat]:
     by_file = patches.parse_diff(diff)
     if not by_file:
         raise InputError(
             "proposed_diff has no line that starts with + or -. Give a unified diff, or leave it out."
         )
-    found: list[Trial] = []
+    found: list[Repeat] = []
     for name, patch in by_file.items():
         path = parse(context.writer.component(name) if name else component).path
         if not context.tree.exists(path):
@@ -103,5 +106,5 @@ def _repeated(context: Context, component: str, diff: str) -> list[Trial]:
                 filter(context.tree.exists, context.memory.components.meaning(path, context.tree)), path
             )
         before, after = patches.apply(patch, context.tree.text(path, redacted=False) or "")
-        found += context.app.guard.repeated_by(context.tree, path, before, after)
-    return list(dict.fromkeys(found))
+        found += context.app.guard.repeats(context.tree, path, before, after)
+    return list({each.trial: each for each in sorted(found, key=lambda each: each.is_denied)}.values())

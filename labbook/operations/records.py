@@ -65,6 +65,7 @@ def _forget(context: Context, record_id: int) -> None:
     # Before the tombstones, after which nothing would tell which words were the trial's.
     if errors := context.app.capture.errors_of(writer, [e for e in doomed.values() if isinstance(e, Trial)]):
         context.app.episodes.erase_errors(errors)
+        context.app.capture.erase_errors(writer, errors)
     stones = [
         writer.draft(Tombstone, target_id=each.id, private=each.private and each.key in memory.own)
         for each in doomed.values()

@@ -68,17 +68,7 @@ def show(context: Context, record_id: Id) -> list[Shown]:
 def underway(context: Context, session_id: Id = 0) -> Underway:
     """The session and the changed files that a command should take, since the terminal remembers none."""
     memory, tree = context.memory, context.tree
-    own = [session for session in memory.sessions() if session.record and session.record.key in memory.own]
-    here = [
-        session
-        for session in own
-        if session.status == "active" and session.record and session.record.branch == tree.git.head().branch
-    ]
-    latest = (
-        context.session(session_id)
-        if session_id
-        else max(here, key=lambda session: session.last_tick, default=None)
-    )
+    latest = context.session(session_id) if session_id else memory.latest_active(tree.git.head().branch)
     dirty = tree.dirty()[:1000]
     files = [path for path in dirty if tree.text(path, redacted=False) is not None]
     files.sort(key=lambda path: -os.path.getmtime(tree.root / path))

@@ -41,6 +41,8 @@ class ChainLink(Listed):
     component: str
     rationale: str
     related_trial_id: int | None
+    state: str = ""  # the outcome as it is shown, such as "doubtful"
+    evidence: str = ""
 
 
 @operation(tools="core", always_load=True)
@@ -59,6 +61,8 @@ def log_trial(
 ) -> TrialLogged:
     """Call after each change that you tested, above all when it failed or you undid it. What is not
     logged is lost at the next compaction, and gets tried again."""
+    from labbook.capture.adoption import Adoption  # The MCP door imports this module, and needs no capture.
+
     trial = context.writer.replayed(Trial)
     if trial is None:
         session = context.session(session_id) if session_id else _active_session(context, context.session_id)
@@ -73,7 +77,7 @@ def log_trial(
             else [context.writer.draft(Session, name=f"Work on {one_line(name, 100)}")]
         )
         source = context.tree.source(parse(name).path)
-        evidence, attempt = context.app.capture.evidence(context.writer, name, change_description, outcome)
+        adoption = Adoption(context.app.capture, context.writer, name, change_description, outcome)
         trial = context.writer.draft(
             Trial,
             session_id=session.id if session else opened[0].id if opened else 0,
@@ -89,10 +93,10 @@ def log_trial(
             file_hash=source.sha256[:16] if source else "",
             file_sketch=source.sketch if source and outcome != "success" else "",
             private=private,
-            **evidence,
+            **adoption.fields,
         )
-        context.writer.commit(*opened, trial)
-        context.app.capture.logged(context.tree, trial, attempt)
+        context.writer.commit(*opened, *adoption.quote(trial), trial)
+        adoption.logged(trial)
         if session and session.status != "active":
             context.writer.note(
                 f"Session #{session.id} is {session.status}; resolve_session can make it active again."
@@ -126,6 +130,8 @@ def _link(trial: Trial) -> ChainLink:
         id=trial.id,
         change_description=clipped(trial.change_description),
         outcome=trial.outcome,
+        state=trial.state,
+        evidence=clipped(trial.evidence),
         key_learning=clipped(trial.key_learning),
         error_summary=clipped(trial.error_summary),
         created_at=trial.at,

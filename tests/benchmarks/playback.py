@@ -93,7 +93,7 @@ class _Playback:
                     self.log_attempts(last, "at reset")
                 for at, step in enumerate(run["steps"]):
                     self.step(at, step)
-                self.log_attempts(run, "in run")
+                    self.log_attempts(run, "in run")
                 last = run
             final = {each.id: _grade_of(each) for each in self.captured()}
         for event in self.events:
@@ -155,7 +155,7 @@ class _Playback:
         ]
 
     def log_attempts(self, run, when):
-        """Each captured trial is logged once for each grade that it has at the end of a run."""
+        """Each captured trial is logged once for each grade that it ever has."""
         for trial in self.captured():
             if (grade := _grade_of(trial)) and (trial.id, grade) not in self.graded:
                 self.graded.add((trial.id, grade))

@@ -80,10 +80,13 @@ class Claude:
             self.send("PreToolUse", **call)
         if really:
             subprocess.run(command, shell=True, cwd=self.root, check=True, capture_output=True, timeout=30)
+        return self.ended(command, output, code, **response)
+
+    def ended(self, command, output, code, **response):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
         if code:
-            self.send("PostToolUseFailure", **call, error=f"Exit code {code}\n{output}")
-        else:
-            self.send("PostToolUse", **call, tool_response={"stdout": output, "stderr": "", **response})
+            return self.context("PostToolUseFailure", **call, error=f"Exit code {code}\n{output}")
+        return self.context("PostToolUse", **call, tool_response={"stdout": output, "stderr": "", **response})
 
     def fails(self, **options):
         self.bash("pytest -q", FAILED, 1, **options)
@@ -92,6 +95,7 @@ class Claude:
         self.bash("pytest -q", PASSED, **options)
 
     def dead_end(self, old, new, path="client.py"):
+        self.passes()
         self.edit(path, old, new)
         self.fails()
         self.edit(path, new, old)

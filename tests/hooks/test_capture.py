@@ -14,7 +14,6 @@ BY_SED = "sed -i 's/TIMEOUT = 5/TIMEOUT = 60/' client.py"
 
 def test_failed_and_undone_edit_is_a_private_reverted_trial(claude, lab):
     claude.dead_end(*RAISE)
-    claude.fails()  # The bug is still there, which is not the undo's fault.
     claude.edit("client.py", "TIMEOUT = 5", "TIMEOUT = 7")
     [trial] = trials(lab)
     assert (trial["outcome"], trial["private"], trial["component"]) == ("reverted", True, "client.py")
@@ -72,6 +71,7 @@ def test_a_check_in_another_repository_blames_nothing(claude, lab, tmp_path, com
 
 def test_a_pass_in_another_repository_clears_nothing(claude, lab, tmp_path):
     new_repository(tmp_path / "other", {"a.py": "a = 1\n"})
+    claude.passes()
     claude.edit("client.py", *RAISE)
     claude.fails()
     claude.bash("cd ../other && pytest -q", PASSED)
@@ -93,13 +93,14 @@ def test_red_then_green_and_runs_that_prove_nothing_leave_no_trial(claude, lab):
     assert trials(lab) == []
 
 
-def test_edit_that_was_only_stashed_and_then_passes_stops_warning(claude, lab):
+def test_edit_that_was_only_stashed_leaves_no_trial(claude, lab):
+    claude.passes()
     claude.edit("client.py", *RAISE)
     claude.fails()
     claude.bash("git -c user.name=T -c user.email=t@example.com stash", really=True)
     claude.bash("git stash pop", really=True)
     claude.passes()
-    assert [each["outcome"] for each in trials(lab)] == ["reverted", "success"]
+    assert trials(lab) == []
     assert lab.check("client.py").startswith("CLEAR")
 
 
@@ -119,6 +120,7 @@ def test_events_staged_while_no_service_ran_are_taken_in(cold, lab, monkeypatch)
 
 
 def test_attempt_outlives_a_restart_and_the_watcher_needs_no_call(claude, lab):
+    claude.passes()
     claude.edit("client.py", *RAISE)
     claude.fails()
     labbook(claude.root, "stop")
@@ -136,6 +138,7 @@ def test_attempt_outlives_a_restart_and_the_watcher_needs_no_call(claude, lab):
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs prlimit")
 def test_a_dead_end_that_cannot_be_stored_waits_and_stops_no_answer(claude, lab):
     earlier = lab.trial("src/db.py", "Raise the pool size")
+    claude.passes()
     claude.edit("client.py", *RAISE)
     claude.fails()
     service = psutil.Process(status(claude.root)["service_pid"])

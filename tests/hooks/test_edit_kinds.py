@@ -292,6 +292,7 @@ def test_a_deletion_of_what_took_the_lines_place():
             "    void m#(int a,\n            int b)\n    {\n        go(#, 1);\n    }\n",
             "};\n",
         ),
+        ("a.py", "class A(B,\n        C):\n", "    def m#(self,\n           a):\n        go(#, 1)\n\n", ""),
         ("a.rs", "impl A {\n", "    /// Text.\n    fn m#(&self) {\n        go(#, 1);\n    }\n", "}\n"),
         ("a.json", '{\n  "all": {\n', '    "m#": {\n      "run": "go(#, 1)"\n    },\n', "  }\n}\n"),
     ],

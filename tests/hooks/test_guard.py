@@ -44,6 +44,7 @@ def test_a_change_of_indentation_alone_is_a_dead_end(claude):
 
 def test_an_attempt_made_at_once_is_stopped_when_its_steps_add_up(claude):
     steps = ("retries = 3", "retries = 9"), ("session.pool.clear()", "pool.drain()")
+    claude.passes()
     claude.multi_edit("client.py", *steps)
     claude.fails()
     claude.bash("git checkout client.py", really=True)
@@ -55,6 +56,7 @@ def test_an_attempt_made_at_once_is_stopped_when_its_steps_add_up(claude):
 def test_the_test_that_was_undone_with_a_fix_may_be_written_again(claude):
     test = "test_client.py", "def test_fetch():\n    assert fetch(session, 'x') == 1\n"
     claude.write(*test)
+    claude.passes()
     claude.edit("client.py", *RAISE)
     claude.fails()
     claude.bash("git checkout client.py && rm test_client.py", really=True)

@@ -85,7 +85,8 @@ def test_an_imported_revert_is_known_and_not_imported_again(root):
     assert "Cache for an hour" in stopped(root, *project.REVERTED)
 
 
-def test_captured_work_carries_on(tmp_path, home):
+def test_captured_work_carries_on(tmp_path, home, monkeypatch):
+    monkeypatch.setenv("LABBOOK_HOOK_SECONDS", "20")
     root = project.restore(tmp_path / "shop", inbox=True)
     first_day = min((root / ".git/labbook/actions").iterdir()).stem
     with surface.all_tools(root) as agent:
@@ -93,13 +94,15 @@ def test_captured_work_carries_on(tmp_path, home):
     assert "Fix the slow fetch" in actions and "Edited src/client.py" in actions
     assert not list(root.glob(".git/labbook/events/*"))
 
-    for path, _, _ in (project.WATCHED, project.STAGED):
-        project.put(root, path)
+    for path, old, new in (project.WATCHED, project.STAGED):
+        Claude(root, "two").edit(path, new, old)
     added = [each for each in project.exported(root) if each not in ANSWERS["records"]]
-    assert {each["component"] for each in added if each["kind"] == "trial"} == {
-        "src/queue.py",
-        "src/batch.py",
+    assert {(each["component"], each["grade"]) for each in added if each["kind"] == "trial"} == {
+        ("src/queue.py", "doubtful"),
+        ("src/batch.py", "doubtful"),
     }
     assert [each["asked"] for each in added if each["kind"] == "episode"] == [[project.STAGED_PROMPT]]
-    # The conversation that the release stopped once is not stopped again.
-    assert stopped(root, *project.CAPTURED, session="one") == ""
+    # The release weighed no evidence, so what it captured gets only a note.
+    later = Claude(root, "later")
+    assert later.edit(*project.CAPTURED) is None
+    assert "not known to be a dead end" in later.answer["additionalContext"]
