@@ -81,6 +81,11 @@ def path_in(name: str) -> str:
     return name.partition(" ")[2]
 
 
+def place_of(name: str) -> tuple[str, str]:
+    """The file and the function or block that a change is in."""
+    return path_in(name), name[:8]
+
+
 def paths_of(changes: Iterable[Change]) -> list[str]:
     return list(dict.fromkeys(change.path for change in changes))
 

@@ -21,6 +21,7 @@ from labbook.capture.conversations import Conversations
 from labbook.capture.diffs import Diffs
 from labbook.capture.evidence import KEPT_DAYS, Evidence
 from labbook.notebook.records import Session, Trial
+from labbook.shell.invocations import FIX
 from labbook.shell.results import Run
 from labbook.store.follower import Change
 from labbook.store.store import Store
@@ -191,6 +192,8 @@ class Capture:
                 tracker.reread(author, started)
             evidence.review(author, stashing="git stash" in event.programs)
 
+        calls = event.environment.get("calls", ())
+        evidence.installed((each["text"] for each in calls if each["role"] == FIX), author)
         # A check saw the files as they are now, unless the line went on to change them.
         is_changed_later = any(each.changes_after for each in runs)
         if not is_changed_later:

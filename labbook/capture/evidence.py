@@ -10,7 +10,16 @@ from typing import Any
 
 from labbook.base.files import signature
 from labbook.base.test_files import is_test_file
-from labbook.capture.attempts import BY_AUTHOR, Attempt, Check, digest_of, is_among, name_of, path_in
+from labbook.capture.attempts import (
+    BY_AUTHOR,
+    GIVEN_UP,
+    Attempt,
+    Check,
+    digest_of,
+    is_among,
+    name_of,
+    path_in,
+)
 from labbook.capture.diffs import unified
 from labbook.capture.tracker import Tracker
 from labbook.edits.changes import Change, changes_in, lives_on
@@ -24,6 +33,7 @@ _MOST_CHECKS = 150
 _MOST_EDITS = 50
 _MOST_FILES_AN_ATTEMPT = 20  # more is a formatter or a generator at work
 _LONGEST_DIFF = 20_000
+_IMPORT = re.compile(r"(?m)^\s*(?:import|from|use|using|#\s*include)\b.*|^.*\brequire\b.*")
 _SCRATCH = re.compile(
     r"(?i)(?:^|[/_.-])(?:repro\w*|scratch\w*|te?mp|debug|sandbox|playground|bak|orig)(?:[/_.\d-]|$)"
 )
@@ -40,6 +50,10 @@ class Evidence:
             Check(**{**each, "run": Run.from_dict(each["run"])}) for each in saved.get("checks", ())
         ]
         self.unsettled: set[str] = set()  # the keys of the attempts whose grade may have changed
+        self.rests_on: dict[
+            str, tuple[float, ...]
+        ] = {}  # by attempt, the times of the checks behind its grade
+        self._installs: set[str] = set()
         self._gone_from: dict[
             str, tuple[str, set[str]]
         ] = {}  # by path: its text, and the changes that it lacks
@@ -52,7 +66,7 @@ class Evidence:
     def saved(self) -> dict[str, Any]:
         oldest = time.time() - KEPT_DAYS * 86_400
         self.attempts = [each for each in self.attempts if each.at > oldest][-_MOST_ATTEMPTS:]
-        self.checks = [each for each in self.checks if each.at > oldest][-_MOST_CHECKS:]
+        self._drop_old_checks(oldest)
         self.tracker.watched = {path for each in self._open() for path in each.paths}
         pending = self.tracker.pending.items()
         return {
@@ -122,6 +136,18 @@ class Evidence:
         began = min((each.began for each in own.values()), default=at)
         if len(texts) <= _MOST_FILES_AN_ATTEMPT and (attempt := self.draft(author, began, at, texts, run)):
             self.add(attempt)
+        # A change to imports alone is no attempt, and can still fail a test.
+        held = {path for each in self._open() for path in each.paths}
+        unheld = (pair for path, pair in texts.items() if path not in held and not self.is_aid(path, run))
+        if any(_IMPORT.findall(before) != _IMPORT.findall(after) for before, after in unheld):
+            tracker.era += 1
+
+    def installed(self, commands: Iterable[str], author: str) -> None:
+        """A new install changes what the code runs on. One that follows an edit is taken as part of that edit."""
+        is_editing = any(each.author == author for each in self.tracker.pending.values())
+        if new := set(commands) - self._installs:
+            self._installs |= new
+            self.tracker.era += not is_editing
 
     def draft(
         self, author: str, began: float, at: float, texts: dict[str, tuple[str, str]], run: Run | None = None
@@ -217,6 +243,15 @@ class Evidence:
             each for each in changes if each.is_gone(shape_of(each.path, self.tracker.on_disk(each.path)))
         ]
 
+    def _drop_old_checks(self, oldest: float) -> None:
+        """The checks that a grade rests on stay as long as its attempt, or the next grading would clear it."""
+        self.rests_on = {each.key: self.rests_on.get(each.key, ()) for each in self.attempts}
+        if any(each.trial_id and not each.is_final and each.key in self.unsettled for each in self.attempts):
+            return
+        needed = {at for each in self.rests_on.values() for at in each}
+        needed.update(each.at for each in self.checks[-_MOST_CHECKS:] if each.at > oldest)
+        self.checks = [each for each in self.checks if each.at in needed]
+
     def _open(self) -> list[Attempt]:
         return [each for each in self.attempts if each.fate != "kept"]
 
@@ -231,10 +266,18 @@ class Evidence:
     def _is_there(self, attempt: Attempt, actor: str | None) -> None:
         if self._is_committed(attempt):
             attempt.fate = "kept"
-        elif attempt.fate:
+        elif attempt.fate and (attempt.fate not in GIVEN_UP or self._has_edited(actor, attempt)):
             attempt.fate = "" if attempt.fate == "aside" and not attempt.trial_id else "back"
             attempt.branch, attempt.stashes = self.tree.git.head().branch, self._stashes()
             attempt.author = attempt.author if actor is None else actor
+
+    def _has_edited(self, actor: str | None, attempt: Attempt) -> bool:
+        """What was given up stays so when git or a person brings it back."""
+        pending = self.tracker.pending
+        return (
+            any(path in pending and pending[path].author in (actor, "") for path in attempt.paths)
+            and actor is not None
+        )
 
     def _split(self, attempt: Attempt) -> list[Attempt]:
         """What stayed of an attempt when its author took a part out is judged by itself from now on."""
@@ -250,7 +293,8 @@ class Evidence:
     ) -> str:
         if stashing or attempt.branch != self.tree.git.head().branch or self._stashes() > attempt.stashes:
             return "aside"
-        if actor is None or not attempt.is_by(actor):
+        # A conversation answers for its subagents' edits.
+        if actor is None or not (attempt.is_by(actor) or actor == attempt.author.partition("/")[0] + "/"):
             return "lost"
         texts = {path: read(path) for path in map(path_in, self._gone(attempt, read))}
         as_before = (

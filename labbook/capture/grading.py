@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labbook.base.test_files import is_test_file
-from labbook.capture.attempts import GIVEN_UP, Attempt, Check, is_among, is_named, name_of, path_in, paths_of
+from labbook.capture.attempts import (
+    GIVEN_UP,
+    Attempt,
+    Check,
+    is_among,
+    is_named,
+    name_of,
+    path_in,
+    paths_of,
+    place_of,
+)
 from labbook.edits.changes import Change
 from labbook.shell.results import Run, same_error, same_test, shows_passing
 
@@ -21,6 +32,7 @@ class Grade:
     command: str
     evidence: str
     is_slip: bool = False
+    rests_on: tuple[float, ...] = ()  # the times of the checks that show it
 
 
 @dataclass(frozen=True)
@@ -29,8 +41,12 @@ class _Failure:
 
     check: Check
     name: str
-    is_proven: bool
+    passed: Check | None  # the check without the attempt that proves it
     doubt: str = ""
+
+    @property
+    def is_proven(self) -> bool:
+        return self.passed is not None
 
 
 def grade(attempt: Attempt, checks: Sequence[Check], attempts: Sequence[Attempt]) -> Grade | None:
@@ -70,7 +86,8 @@ def grade(attempt: Attempt, checks: Sequence[Check], attempts: Sequence[Attempt]
         else f"{failure.name}: {run.failures[failure.name]}"
     )
     is_dead_end = failure.is_proven and given_up and not run.slip
-    return Grade(is_dead_end, blamed, error.removesuffix(": "), run.command, evidence, run.slip)
+    rests_on = tuple(each.at for each in (failure.check, failure.passed) if each)
+    return Grade(is_dead_end, blamed, error.removesuffix(": "), run.command, evidence, run.slip, rests_on)
 
 
 class _Comparison:
@@ -85,6 +102,11 @@ class _Comparison:
             each for each in sure if names.isdisjoint(each.present) and not self._saw_a_part(each)
         ]
         self._authors = {name: each.author for each in attempts if each.fate != "kept" for name in each.names}
+        self._kept = {name for each in attempts if each.fate == "kept" for name in each.names}.difference(
+            self._authors
+        )
+        self._own_paths = {path for each in attempts if each.author == attempt.author for path in each.paths}
+        self._checks = checks
         self._scratch = {path for each in attempts for path in each.scratch}
 
     def failures(self) -> Iterator[_Failure]:
@@ -121,11 +143,15 @@ class _Comparison:
         green = [each for each in self._without if shows_passing(each.run, run, name)]
         # Another error that has since been mended does not count against a pass.
         since = max((each.at for each in red_before), default=0.0)
-        if any(each.at > since and self._is_fair(failed, each, name) for each in green):
-            return _Failure(failed, name, True)
+        is_flaky = any(_saw_the_same(one, other) for one in red_before for other in green)
+        fair = (each for each in green if each.at > since and self._is_fair(failed, each, name))
+        if not is_flaky and (passed := next(fair, None)):
+            return _Failure(failed, name, passed)
         if run.kind == "script" and not any(is_among(path, run.places) for path in self._paths):
             return None  # Most scripts that die do so by their own fault.
-        if red_before:
+        if is_flaky:
+            doubt = "and has both passed and failed without it"
+        elif red_before:
             doubt = "and with another error without it"
         elif green:
             doubt = "and passed without it, but more than this edit differed"
@@ -133,24 +159,85 @@ class _Comparison:
             doubt = "and with other edits in its place"
         else:
             doubt = "and was not seen without it"
-        return _Failure(failed, name, False, doubt)
+        return _Failure(failed, name, None, doubt)
 
     def _is_fair(self, failed: Check, passed: Check, name: str) -> bool:
         """Whether the attempt is all that can explain the difference between the two checks."""
-        if failed.era != passed.era or self._code(failed) - self._code(passed) - self._names:
+        if (failed.era, failed.run.variables) != (passed.era, passed.run.variables):
+            return False
+        red, green = self._code(failed), self._code(passed)
+        if red - green - self._names:
+            return False
+        # Code that only the green run had may be what made it pass, unless it is another version of this edit.
+        if green - red and set(map(place_of, green - red)).isdisjoint(map(place_of, self._names)):
             return False
         told = (name, failed.run.command, *failed.run.places)
         changed = {path for path, _ in failed.files.items() ^ passed.files.items()}.difference(self._paths)
         aids = filter(self._is_aid, changed)
-        return not any(is_named(path, told) or _may_hold(path, name, failed.run) for path in aids)
+        if any(
+            is_named(path, told) or _may_hold(path, name, failed.run) or _serves_tests(path) for path in aids
+        ):
+            return False
+        others = set(failed.present).difference(passed.present, red, self._kept)
+        rivals = (changed & failed.files.keys() - self._own_paths) | set(map(path_in, others))
+        return not any(self._is_as_likely(path, failed, name) for path in rivals)
+
+    def _is_as_likely(self, path: str, failed: Check, name: str) -> bool:
+        """Whether another agent's edit of this file explains a failure as well as the attempt does."""
+        if self._is_aid(path) or path.endswith((".md", ".rst")):
+            return False
+        theirs, ours = (
+            _nearness(path, name, failed.run),
+            max(_nearness(each, name, failed.run) for each in self._paths),
+        )
+        if theirs != ours:
+            return theirs > ours
+        return not any(
+            each.run.outcome == "passed"
+            and not self._attempt.is_by(each.author)
+            and each.files.get(path) == failed.files.get(path)
+            for each in self._checks
+        )
 
     def _code(self, check: Check) -> set[str]:
         """The author's uncommitted changes to the project's own code that a check saw."""
-        own = (each for each in check.present if self._authors.get(each) == self._attempt.author)
+        author = self._attempt.author  # also of a change whose attempt has expired
+        own = (
+            each
+            for each in check.present
+            if each not in self._kept and self._authors.get(each, author) == author
+        )
         return {each for each in own if not self._is_aid(path_in(each))}
 
     def _is_aid(self, path: str) -> bool:
         return path in self._scratch or is_test_file(path)
+
+
+def _saw_the_same(one: Check, other: Check) -> bool:
+    return (one.era, one.commit, one.files, one.run.setup, one.run.variables) == (
+        other.era,
+        other.commit,
+        other.files,
+        other.run.setup,
+        other.run.variables,
+    )
+
+
+def _serves_tests(path: str) -> bool:
+    """A fixture, a helper or a snapshot can fail any test, without being named in the failure."""
+    file = path.rpartition("/")[2]
+    return is_test_file(path) and (file == "conftest.py" or file.endswith(".snap") or not is_test_file(file))
+
+
+def _nearness(path: str, name: str, run: Run) -> tuple[bool, bool, bool]:
+    """How closely a failure points at a file: by its traceback, by the test's name, by the test's file."""
+    stem = re.escape(path.rpartition("/")[2].partition(".")[0])
+    found = re.compile(rf"(?i)(?:(?<![a-z\d])|(?<=test)){stem}(?:(?![a-z\d])|(?=test))").search
+    return (
+        is_among(path, run.places),
+        bool(found(name.rpartition("::")[2])),
+        bool(found(" ".join((name, *run.places)))),
+    )
 
 
 def _error_in(run: Run, failed: Run, name: str) -> str | None:

@@ -42,6 +42,7 @@ class Tracker:
         self.era = 0  # see `Check.era`
         self._hand_over = hand_over  # ends an author's attempt, before another agent edits the same file
         self._glimpsed: dict[str, str] = {}  # about to be edited, and not yet redacted
+        self._deleted: set[str] = set()
         self._head: Head | None = None  # when the whole tree was last looked at
 
     @property
@@ -91,6 +92,9 @@ class Tracker:
         glimpsed, self._glimpsed = self._glimpsed, {}
         self.known = {path: redact(text) for path, text in glimpsed.items()} | self.known
         dirty = self.tree.dirty()
+        deleted, self._deleted = self._deleted, {path for path in dirty if not self.tree.exists(path)}
+        if last and deleted != self._deleted:  # A deletion is no attempt, and can still fail a test.
+            self.era += 1
         if len(dirty) > _MOST_FILES:
             dirty = [path for path in dirty if path in self.known]
         moved = last is not None and last.commit != self._head.commit

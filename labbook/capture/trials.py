@@ -23,6 +23,7 @@ def settle(writer: Writer, evidence: Evidence, diffs: Diffs) -> bool:
     waiting = [each for each in evidence.attempts if each.key in evidence.unsettled and not each.is_final]
     for attempt in waiting:
         graded = grade(attempt, evidence.checks, evidence.attempts)
+        evidence.rests_on[attempt.key] = graded.rests_on if graded else ()
         if is_in_a_persons_hands(attempt.trial_id, writer.memory):
             if graded is None and _has_passed(attempt, evidence):
                 _overturn(writer, evidence, attempt)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from labbook.shell.commands import (
     Step,
     folders,
@@ -100,6 +102,7 @@ def _read(command: str, output: str, exit_code: int | None, folder: str, *, apar
                 run, [(line[index], stretch[index], where[index]) for index in indexes], scripts=scripts
             )
             _place_in_line(run, line, indexes, stashes)
+            run.variables = _variables(command)
             runs.append(run)
     return runs
 
@@ -154,6 +157,14 @@ def _texts(text: str, actions: list[str], stretches: list[dict[int, str]]) -> li
     return None if stray or lopsided else texts
 
 
+def _variables(command: str) -> str:
+    """Their values may be secrets, which even a digest could give away."""
+    from labbook.shell.selection import digest
+
+    names = re.findall(r"(?<![\w-])([A-Z][A-Z\d_]*+)=", command) if "=" in command else []
+    return digest(*sorted(set(names))) if names else ""
+
+
 def _identify(run: Run, checks: list[tuple[Step, str, str]], *, scripts: bool) -> None:
     from labbook.shell.reports import cut
     from labbook.shell.selection import digest, select
@@ -170,6 +181,8 @@ def _identify(run: Run, checks: list[tuple[Step, str, str]], *, scripts: bool) -
     setups = sorted({setup for setup, _ in chosen})
     if len(setups) == 1:
         run.setup = setups[0]
+        if run.kind == "test":
+            run.whole_setup = select(*checks[0], is_script=scripts, whole=True)[0]
         everything = any(not targets for _, targets in chosen)
         run.targets = [] if everything else sorted({target for _, targets in chosen for target in targets})
     else:

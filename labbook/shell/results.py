@@ -47,6 +47,8 @@ class Run:
         self.changes_after = False
         self.tool = ""  # Whose report was read, since `make check` may stop at any of its tools.
         self.setup = ""  # A digest of the runner, its folder and its filters: the identity without targets.
+        self.whole_setup = ""  # The setup without the filters that pick tests by name.
+        self.variables = ""  # A digest of the names of the variables that the line sets.
         self.targets: list[str] = []  # The files, folders or tests that were asked for. Empty means all.
 
     def __repr__(self) -> str:
@@ -129,7 +131,7 @@ def _covers(run: Run, failed: Run, name: str) -> bool:
         return bool(run.command) and run.command == failed.command
     if run.identity == failed.identity:
         return True
-    if run.setup != failed.setup or "script" in (run.kind, failed.kind):
+    if run.setup not in (failed.setup, failed.whole_setup) or "script" in (run.kind, failed.kind):
         return False
 
     def selects(test: str) -> bool:

@@ -28,6 +28,17 @@ _FILTERS_WITH_VALUE = (
     " --test-name-pattern --deselect --ignore --exclude --tag --exclude-tag --settings --config --project"
     " --package --features --test --bin --example --select --rootdir --test-dir --manifest-path --name"
 )
+_BY_NAME = (
+    "-k",
+    "-t",
+    "-g",
+    "-run",
+    "--grep",
+    "--testNamePattern",
+    "--test-name-pattern",
+    "--tests",
+    "--filter",
+)
 _OWN_STYLE_WITH_VALUE = {"pytest": ("-n", "-r"), "mocha": ("-R",), "rspec": ("-f",), "dotnet test": ("-v",)}
 # Their operands name tasks, and no task is known to include another.
 _TASKS = (
@@ -52,8 +63,13 @@ def digest(*parts: str) -> str:
     return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
-def select(step: Step, runner: str, folder: str, *, is_script: bool) -> tuple[str, list[str]]:
-    """A digest of the runner, its folder and its filters, and the targets that it was given."""
+def select(
+    step: Step, runner: str, folder: str, *, is_script: bool, whole: bool = False
+) -> tuple[str, list[str]]:
+    """A digest of the runner, its folder and its filters, and the targets that it was given.
+
+    With `whole`, the filters that pick tests by name are left out.
+    """
     if inline := inline_script(step):
         return digest(step.program, folder, inline.strip()), []
     words = step.words[1:]
@@ -64,6 +80,8 @@ def select(step: Step, runner: str, folder: str, *, is_script: bool) -> tuple[st
     if is_script:
         return digest(*base, *words), []
     filters, targets = _split(words, runner)
+    if whole:
+        filters = [each for each in filters if each.partition("=")[0] not in _BY_NAME]
     while targets and targets[0] in (*runner.split(), "run", "run-script", "t", "discover"):
         del targets[0]
     if runner in _TASKS:

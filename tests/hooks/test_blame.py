@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from labbook.capture import evidence
 from tests.benchmarks.in_process import service_in
-from tests.driver import commit, write
+from tests.driver import commit, git, write
 from tests.hooks.conftest import Claude
 
 SHOP = """\
@@ -71,6 +73,8 @@ class Agent(Claude):
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
         env |= {"PYTEST_ADDOPTS": "-p no:cacheprovider", "PYTHONPATH": str(self.root)}
+        for role in ("AUTHOR", "COMMITTER"):
+            env |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.com"}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(command, shell=True, cwd=self.root, env=env, text=True, timeout=60, **streams)
         meanwhile()
@@ -173,6 +177,8 @@ def test_mending_one_of_two_red_tests_is_no_dead_end_on_any_branch(red):
     red.run()
     red.run("git commit -qam Mend && git checkout -q start")
     red.run("git merge -q --squash fix")
+    assert MEND[2] in (diff := git(red.root, "diff", "--cached"))
+    assert red.ask("check_staged", diff=diff + "\n")["verdict"] == "CLEAR"
     assert red.grades() == []
 
 
@@ -428,3 +434,95 @@ def test_an_attempt_is_not_described_as_replacing_one_that_was_undone_before_it(
     for line in ("prices = list(prices)", "prices = prices[:1]"):
         green.tries("shop.py", "    return sum", f"    {line}\n    return sum")
     assert [each.change_description for each in green.trials()] == ["Add `prices = prices[:1]`"]
+
+
+PASSES = "=== 3 passed in 0.1s ==="
+
+
+def _fails(test, error="assert 4 < 1"):
+    return f"FAILED test_shop.py::{test} - {error}\n=== 1 failed, 2 passed in 0.1s ==="
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        lambda agent: agent.other().edit(*BREAK_TAX),
+        lambda agent: agent.bash("rm rates.csv", really=True),
+        lambda agent: agent.edit("tax.py", "def tax", "from rates import *\n\n\ndef tax"),
+        lambda agent: agent.write("conftest.py", "import tax\n\ntax.tax = abs\n"),
+        lambda agent: agent.bash("pip install -U numpy", "Successfully installed numpy-2.0"),
+        lambda agent: [agent.bash("pytest -q", *run) for run in ((_fails("test_tax", "Late"), 1), (PASSES,))],
+    ],
+    ids=["another agent", "a deletion", "an import", "a fixture", "an install", "a flaky test"],
+)
+def test_an_edit_is_only_doubtful_if_something_else_can_explain_the_failure(green, cause):
+    write(green.root, {"rates.csv": "5\n"})
+    commit(green.root)
+    green.passes()
+    cause(green)
+    green.edit(*HARMLESS)
+    green.bash("pytest -q", _fails("test_tax"), 1)
+    green.undo(*HARMLESS)
+    assert green.grades() == [("shop.py", "doubtful")]
+
+
+def test_runs_with_other_variables_prove_nothing(green):
+    green.passes()
+    green.edit(*HARMLESS)
+    green.bash("DB=mysql pytest -q", _fails("test_tax"), 1)
+    green.undo(*HARMLESS)
+    assert green.grades() == [("shop.py", "doubtful")]
+
+
+@pytest.mark.parametrize("fix_first", [True, False])
+def test_a_run_that_passed_by_a_fix_elsewhere_proves_nothing(red, fix_first):
+    for edit in (MEND, HARMLESS) if fix_first else (HARMLESS, MEND):
+        red.tries(*edit)
+    assert red.grades() == [("shop.py", "doubtful")]
+
+
+def test_a_whole_run_is_evidence_for_one_that_picks_tests_by_name(green):
+    green.run()
+    green.tries(*BREAK, check="pytest test_shop.py -k total")
+    assert green.grades() == [("shop.py", "dead_end")]
+
+
+def test_a_dead_end_outlasts_the_checks_that_are_kept(green, monkeypatch):
+    monkeypatch.setattr(evidence, "_MOST_CHECKS", 3)
+    green.run()
+    green.tries(*BREAK)
+    for _ in range(8):
+        green.bash("mypy", "Success: no issues found in 3 source files")
+    assert green.other().edit(*BREAK)
+    assert len(green.service.app.capture._trees[str(green.root)].checks) == 5
+
+
+def test_a_dead_end_stands_when_someone_else_brings_it_back_for_a_while(green):
+    green.run()
+    green.tries(*BREAK)
+    for text in (SHOP.replace(*BREAK[1:]), SHOP):
+        write(green.root, {"shop.py": text})
+        assert green.grades() == [("shop.py", "dead_end")]
+
+
+def test_a_conversation_gives_up_its_subagent_s_edit(green):
+    subagent = green.other("one")
+    subagent.send = partial(subagent.send, agent_id="helper")
+    green.run()
+    subagent.edit(*BREAK)
+    green.run()
+    green.undo(*BREAK)
+    assert green.grades() == [("shop.py", "dead_end")]
+
+
+def test_a_forgotten_dead_end_leaves_none_of_its_words(green):
+    def holders():
+        files = (each for each in Path(green.service.project.store).rglob("*") if each.is_file())
+        return [each for each in files if b"zebrafish" in each.read_bytes()]
+
+    green.run()
+    green.tries("shop.py", "sum(prices)", "prices.zebrafish")
+    [trial] = green.trials()
+    assert holders()
+    green.ask("memory_forget", id=trial.id)
+    assert holders() == []
