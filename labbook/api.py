@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter
@@ -41,11 +43,19 @@ class Notebook:
     def close(self) -> None:
         self._client.close()
 
-    def start_session(self, name: str, description: str = "", *, private: bool = False) -> int:
+    def start_session(
+        self,
+        name: str,
+        description: str = "",
+        *,
+        goal_metric: str = "",
+        goal_direction: Literal["lower", "higher"] | None = None,
+        private: bool = False,
+    ) -> int:
         """Start a session, which the next trials belong to, and return its id."""
-        return int(
-            self._call("start_session", name=name, description=description, private=private)["session_id"]
-        )
+        goal = {"goal_metric": goal_metric, "goal_direction": goal_direction}
+        started = self._call("start_session", name=name, description=description, private=private, **goal)
+        return int(started["session_id"])
 
     def resolve_session(
         self,
@@ -73,6 +83,7 @@ class Notebook:
         rationale: str = "",
         error: str = "",
         lesson: str = "",
+        metrics: Mapping[str, float] | None = None,
         after: int | None = None,
         session_id: int | None = None,
         private: bool = False,
@@ -86,6 +97,7 @@ class Notebook:
             rationale=rationale,
             error_summary=error,
             key_learning=lesson,
+            metrics=_sendable(metrics),
             related_trial_id=after,
             session_id=session_id,
             private=private,
@@ -150,6 +162,15 @@ class Notebook:
 
     def _call(self, operation: str, /, **arguments: object) -> Any:
         return self._client.call(operation, arguments)
+
+
+def _sendable(value: object) -> object:
+    """Metrics as JSON can hold them. NumPy's numbers become floats, and the service refuses what is no number."""
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): _sendable(each) for name, each in value.items()}
+    return float(value) if isinstance(value, Real | Decimal) else repr(value)
 
 
 def _typed(kind: type[T], result: object) -> T:

@@ -193,7 +193,7 @@ def show_record(record_id: str, as_json: bool) -> None:
         echo_json(records)
         return
     for record in records:
-        values = record["fields"] | {"outcome": record["state"]}
+        values = record["fields"] | {"outcome": record["state"], "metrics": record["measured"]}
         lines = [f"# {record['kind'].capitalize()} #{values['id']} ({record['source']})"]
         for name, value in values.items():
             if value and name not in ("id", "tick", "file_sketch", "note_kind", "origin", "grade", "exact"):

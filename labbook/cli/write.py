@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -17,6 +19,15 @@ session_option = click.option(
 )
 
 
+@contextmanager
+def usage_of(option: str) -> Iterator[None]:
+    """Report a ValueError as a wrong use of this option."""
+    try:
+        yield
+    except ValueError as error:
+        raise click.UsageError(f"{option} {error}.") from None
+
+
 @click.group()
 def session() -> None:
     """Start or close a session."""
@@ -25,10 +36,17 @@ def session() -> None:
 @session.command()
 @click.argument("name")
 @click.option("-d", "--description", help="The goal, at more length.")
+@click.option("--goal", metavar="METRIC=lower|higher", help="The metric to improve, and which way is better.")
 @private_option
 @json_option
-def start(as_json: bool, **arguments: Any) -> None:
+def start(goal: str | None, as_json: bool, **arguments: Any) -> None:
     """Start a session, which the next trials belong to."""
+    if goal is not None:
+        from labbook.notebook.metrics import parse_goal
+
+        with usage_of("--goal"):
+            wanted = parse_goal(goal)
+        arguments |= {"goal_metric": wanted.metric, "goal_direction": wanted.direction}
     show(call("start_session", **arguments), as_json)
 
 
@@ -62,11 +80,18 @@ def resolve(as_json: bool, **arguments: Any) -> None:
 @click.option("--error", "error_summary", help="The error, in a line.")
 @click.option("--lesson", "key_learning", help="What the next attempt should know.")
 @click.option("--after", "related_trial_id", metavar="ID", help="The trial that led to this one.")
+@click.option(
+    "--metric", "metrics", metavar="NAME=NUMBER", multiple=True, help="A measurement; may be repeated."
+)
 @session_option
 @private_option
 @json_option
 def trial(component: str, session_id: str | None, as_json: bool, **arguments: Any) -> None:
     """Record a change and what came of it."""
+    from labbook.notebook.metrics import parse_metrics
+
+    with usage_of("--metric"):
+        arguments["metrics"] = parse_metrics(arguments["metrics"])
     session_id = session_id or call("underway")["session_id"]
     show(call("log_trial", component=from_here(component), session_id=session_id, **arguments), as_json)
 

@@ -156,6 +156,7 @@ def _heading(session: SessionState, most: int = 200) -> list[str]:
     about = f"Started {session.started_at[:10]}; {trials}."
     if session.record and session.record.description.strip():
         about += f" Goal: {plain(session.record.description, most)}"
+    about += f"\nTarget: {progress}." if (progress := session.scores.progress(plain)) else ""
     return [
         "",
         f"## {title}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import CAPTURED, Decision, Episode, Fact, Note, Record, Session, Status, Trial
 from labbook.notebook.text import decision_line, fact_line, note_line, plain, trial_line
+from labbook.notebook.tracebacks import short_error
 
 _PART = 400
 
@@ -26,9 +27,10 @@ def text_of(record: Record) -> str:
         parts = (
             record.change_description,
             record.rationale,
-            record.error_summary,
+            *_error_parts(record.error_summary),
             record.key_learning,
             record.quote,
+            " ".join(record.metrics),
         )
     elif isinstance(record, Decision):
         parts = record.decision, record.rationale
@@ -37,12 +39,19 @@ def text_of(record: Record) -> str:
     elif isinstance(record, Episode):
         parts = record.summary, *record.asked[:3]
     elif isinstance(record, Session):
-        parts = record.name, record.description
+        parts = record.name, record.description, record.goal_metric
     elif isinstance(record, Status):
         parts = (record.resolution,)
     elif isinstance(record, Fact) and not record.removed:
         parts = record.name, record.value
     return ". ".join(part[:_PART] for part in parts if part.strip())
+
+
+def _error_parts(error: str) -> list[str]:
+    """Of a long error: the exception, the start and the end."""
+    if len(error) <= _PART:
+        return [error]
+    return list(dict.fromkeys((short_error(error, _PART), error, error.rstrip()[-_PART // 2 :])))
 
 
 def is_current(record: Record, memory: Memory) -> bool:

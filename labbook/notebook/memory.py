@@ -11,6 +11,7 @@ from typing import Any
 
 from labbook.notebook import words
 from labbook.notebook.components import Components, parse
+from labbook.notebook.metrics import Goal, Scores
 from labbook.notebook.records import (
     Amendment,
     Decision,
@@ -48,10 +49,12 @@ class SessionState:
     trials: list[Trial] = field(default_factory=list)
     failures: list[Trial] = field(default_factory=list)
     others: list[Trial] = field(default_factory=list)
+    measured: list[Trial] = field(default_factory=list)
     record: Session | None = None
     last_status: Status | None = None
     first_tick: int = 0
     last_tick: int = 0
+    _scores: Scores = field(default_factory=Scores)
 
     @property
     def name(self) -> str:
@@ -72,11 +75,24 @@ class SessionState:
         first = self.record or (self.trials[0] if self.trials else self.last_status)
         return first.at if first else ""
 
+    @property
+    def scores(self) -> Scores:
+        if self.id:  # Trials outside any session have nothing to do with each other.
+            self._scores.catch_up(self.measured)
+        return self._scores
+
+    def reset_scores(self) -> None:
+        self._scores = Scores(self._scores.goal)
+
     def sum_up(self) -> None:
         self.record = next((each for each in self.events if isinstance(each, Session)), None)
         self.last_status = next((each for each in self.events[::-1] if isinstance(each, Status)), None)
         ticks = [each.tick for each in (*self.events, *self.trials[:1], *self.trials[-1:])]
         self.first_tick, self.last_tick = min(ticks, default=0), max(ticks, default=0)
+        metric, direction = (self.record.goal_metric, self.record.goal_direction) if self.record else ("", "")
+        goal = Goal(metric, direction) if metric and direction else None
+        if goal != self._scores.goal:
+            self._scores = Scores(goal)
 
 
 class Memory:
@@ -87,6 +103,7 @@ class Memory:
 
     def __init__(self, records: Iterable[Record] = (), own: Container[str] = ()) -> None:
         self.own = own
+        self.branch = ""  # that the current reader is on; set by whoever takes the store's lock for a call
         self.records: dict[str, Record] = {}
         self.by_id: dict[int, list[Record]] = {}
         self.timeline: list[Record] = []
@@ -191,6 +208,24 @@ class Memory:
         )
         return max(here, key=lambda each: each.last_tick, default=None)
 
+    def latest_started(self, branch: str, since: int) -> SessionState | None:
+        """Likewise, but only a session that was started by name, and worked on after the tick `since`."""
+        recent = (each for each in self.session_by_id.values() if each.last_tick > since)
+        started = (
+            each
+            for each in recent
+            if each.record
+            and each.record.key in self.own
+            and not (each.record.automatic or each.record.origin)
+            and each.status == "active"
+            and any(record.branch == branch for record in (each.record, *each.trials[-1:]))
+        )
+        return max(started, key=lambda each: each.last_tick, default=None)
+
+    def scores_of(self, trial: Trial) -> Scores:
+        session = self.session_by_id.get(trial.session_id)
+        return session.scores if session else Scores()
+
     def standing(self, decision: Decision) -> bool:
         return decision.id not in self.successors
 
@@ -285,6 +320,7 @@ class Memory:
             del self.records[record.key]
             for held in self._lists_of(record, sessions):
                 del held[bisect_left(held, order(record), key=order)]
+            self._rescore(record)
             for name in components_of(record):
                 self.components.remove(name)
             if isinstance(record, Episode):
@@ -297,6 +333,8 @@ class Memory:
             is_newest = order(record) > last
             for held in self._lists_of(record, sessions):
                 held.append(record) if is_newest else insort(held, record, key=order)
+            if not is_newest:
+                self._rescore(record)
             for name in components_of(record):
                 self.components.add(name)
             if isinstance(record, Episode):
@@ -308,6 +346,10 @@ class Memory:
         if any(isinstance(each, Decision) for each in (*added, *removed)):
             self.successors = self._successors()
 
+    def _rescore(self, record: Record) -> None:
+        if isinstance(record, Trial) and record.metrics:
+            self.session_by_id[record.session_id].reset_scores()
+
     def _lists_of(self, record: Record, sessions: set[SessionState]) -> list[list[Any]]:
         """Adds the record's session, if it has one, to `sessions`."""
         if isinstance(record, _IN_SESSIONS):
@@ -318,6 +360,8 @@ class Memory:
             if not isinstance(record, Trial):
                 return [self.timeline, session.events]
             lists: list[list[Any]] = [self.timeline, self.trials, session.trials]
+            if record.metrics:
+                lists.append(session.measured)
             if record.outcome == "success":
                 lists.append(self._successes[parse(record.component).path])
             return [*lists, self.failures, session.failures] if record.failed else [*lists, session.others]

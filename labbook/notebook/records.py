@@ -50,6 +50,9 @@ class Session(Record):
 
     name: str
     description: str = ""
+    goal_metric: str = ""
+    goal_direction: str = ""  # lower or higher
+    automatic: bool = False  # opened for a trial that had no session
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -83,6 +86,7 @@ class Trial(Record):
     evidence: str = ""  # what the checks showed with and without the edit
     quote: str = ""  # the edit as the hooks saw it, which a private amendment adds to a logged trial
     exact: Sequence[str] = ()  # digests of the only texts that repeat a slip, such as a syntax error
+    metrics: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_doubtful(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import NO_DEAD_END, Decision, Fact, Flag, Note, Trial
+from labbook.notebook.tracebacks import short_error
 
 MARKS = {
     "success": "✅",
@@ -77,13 +78,35 @@ def trial_line(trial: Trial, memory: Memory, *, place: bool = True, most: int = 
     line = f"- {MARKS[trial.state]} #{trial.id}"
     line += f" [{plain(trial.component, 120)}]" if place else ""
     line += f" {plain(trial.change_description, most)} → {trial.state}, {trial.at[:10]}"
+    line += f", on branch {plain(trial.branch, 60)}" if _is_from_another_branch(trial, memory) else ""
     if trial.failed and (success := memory.overturned_by(trial)):
         remark = f"overturned: the same approach later worked in #{success.id}"
     line += f" ({remark})" if remark else ""
+    line += f". Measured: {measured(trial, memory, most)}" if trial.metrics else ""
     line += f". Edit: {plain(trial.quote, most)}" if trial.quote else ""
-    line += f". Error: {plain(trial.error_summary, most)}" if trial.error_summary.strip() else ""
+    if trial.error_summary.strip():
+        line += f". Error: {plain(short_error(trial.error_summary, most), most)}"
     line += f". Evidence: {plain(trial.evidence, most)}" if trial.evidence.strip() else ""
     return line + (f". Lesson: {plain(trial.key_learning, most)}" if trial.key_learning.strip() else "")
+
+
+def measured(trial: Trial, memory: Memory, most: int) -> str:
+    """The trial's values against its session's baseline and present best, as many as fit."""
+    scores = memory.scores_of(trial)
+    shown = fitting(scores.readings(trial, scores.best, plain), most, 1)
+    left = len(trial.metrics) - len(shown)
+    return ", ".join(shown) + (f" and {left} more" if left else "")
+
+
+def _is_from_another_branch(trial: Trial, memory: Memory) -> bool:
+    """An imported trial has the branch of the import, and one made on a detached HEAD has none."""
+    return (
+        trial.outcome != "success"
+        and bool(memory.branch)
+        and trial.branch not in ("", memory.branch)
+        and not trial.branch.startswith("@")
+        and not trial.origin.startswith(("git:", "claude-labbook:"))
+    )
 
 
 def decision_line(decision: Decision, memory: Memory, most: int = 300) -> str:

@@ -21,6 +21,7 @@ from labbook.notebook.records import (
     components_of,
 )
 from labbook.notebook.text import one_line, visible
+from labbook.notebook.tracebacks import short_error
 
 T = TypeVar("T")
 
@@ -85,6 +86,9 @@ def view_of(record: Record, memory: Memory, *, whole: bool = False) -> RecordVie
     state, links = getattr(record, "status", ""), []
     if isinstance(record, Trial):
         state = record.state
+        if not whole:
+            details = [(k, short_error(v, _SHORT) if k == "Error" else v) for k, v in details]
+        details.insert(0, ("Measured", "\n".join(readings(record, memory))))
         details.append(("Evidence", record.evidence))
         if record.failed and (success := memory.overturned_by(record)):
             links.append(("later worked in", success.id))
@@ -131,7 +135,11 @@ def view_of(record: Record, memory: Memory, *, whole: bool = False) -> RecordVie
 
 def session_view(session: SessionState, memory: Memory, *, whole: bool = False) -> RecordView:
     goal = session.record.description if session.record else ""
-    details = (("Goal", goal), ("Resolution" if session.status == "resolved" else "Note", session.resolution))
+    details = (
+        ("Goal", goal),
+        ("Target", session.scores.progress(visible)),
+        ("Resolution" if session.status == "resolved" else "Note", session.resolution),
+    )
     return RecordView(
         id=session.id,
         kind="session",
@@ -145,6 +153,21 @@ def session_view(session: SessionState, memory: Memory, *, whole: bool = False) 
         trials=len(session.trials),
         failures=len(session.failures),
     )
+
+
+def readings(trial: Trial, memory: Memory) -> list[str]:
+    scores = memory.scores_of(trial)
+    return list(scores.readings(trial, scores.best, lambda name: one_line(name, _SHORT)))
+
+
+def number_fields(record: Record) -> list[tuple[str, str, str]]:
+    """The name, label and text of the form's field for a trial's metrics or a session's goal, if it has any."""
+    if isinstance(record, Trial) and record.metrics:
+        lines = (f"{name}={value}".removesuffix(".0") for name, value in record.metrics.items())
+        return [("metrics", "Metrics", "\n".join(lines))]
+    if isinstance(record, Session) and record.goal_metric:
+        return [("goal", "Target", f"{record.goal_metric}={record.goal_direction}")]
+    return []
 
 
 def is_correctable(record: Record, memory: Memory) -> bool:

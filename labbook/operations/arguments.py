@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from labbook.notebook.metrics import checked_metrics, checked_name
 
 LONGEST_TEXT = 50_000
 LONGEST_NAME = 1_000
@@ -66,6 +69,13 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _metrics(value: object) -> dict[str, float]:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value.strip() or "{}")
+    return checked_metrics(value)
+
+
 CHOICE = BeforeValidator(_choice)
 
 Text = Annotated[str, _text(LONGEST_TEXT)]
@@ -75,6 +85,9 @@ FilledName = Annotated[Name, AfterValidator(_filled)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Id = Annotated[int, BeforeValidator(_id)]
 Count = Annotated[int, Field(ge=0)]
+Metrics = Annotated[dict[str, float], BeforeValidator(_metrics)]
+MetricName = Annotated[Name, AfterValidator(lambda name: name and checked_name(name))]
+Direction = Annotated[Literal["lower", "higher"], CHOICE]
 
 Outcome = Annotated[Literal["success", "failure", "partial", "reverted"], CHOICE]
 ComponentType = Annotated[Literal["file", "function", "module", "endpoint", "config"], CHOICE]

@@ -23,6 +23,7 @@ from labbook.notebook.views import (
     caveat,
     is_correctable,
     is_shareable,
+    number_fields,
     page_of,
     session_view,
     view_of,
@@ -317,7 +318,7 @@ def _form(record: Record) -> list[tuple[str, str, str]]:
     is_skill = getattr(record, "note_kind", "") == "skill"
     named = CORRECTABLE.get(record.kind, {}).items()
     form = [(name, label, getattr(record, name)) for name, label in named]
-    return [each for each in form if each[2] or is_skill or record.kind != "note"]
+    return [each for each in form if each[2] or is_skill or record.kind != "note"] + number_fields(record)
 
 
 def _place(record: Record, drift: str = "") -> list[tuple[str, str]]:

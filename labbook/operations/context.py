@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
@@ -43,6 +43,7 @@ class Context:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self.writer.locked(hurry=self.hurry):
+            self.memory.branch = self.tree.git.head().branch
             if not self._caught_up:
                 self._caught_up = True
                 self.app.catch_up(self.writer)
@@ -97,6 +98,13 @@ class Context:
         if session and session.id and session.trials:
             return session
         return self.memory.session_by_id[self.find(Session, session_id, "session_id")[0].id]
+
+    def clean_metrics(self, metrics: Mapping[str, float]) -> dict[str, float]:
+        """With names as they are stored."""
+        safe = {self.writer.clean(name): value for name, value in metrics.items()}
+        if len(safe) < len(metrics):
+            raise self.refusal("has names that differ only in a secret or a path. Rename them.", "metrics")
+        return safe
 
     def history(self, component: str, names: Sequence[str]) -> History:
         """The trials and standing decisions on these components, newest first."""

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, fields
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from labbook.errors import InputError
 from labbook.notebook.entries import kind_of
 from labbook.notebook.memory import Memory
+from labbook.notebook.metrics import parse_goal, parse_metrics
 from labbook.notebook.records import (
     CAPTURED,
     FAILED,
@@ -15,6 +16,7 @@ from labbook.notebook.records import (
     Decision,
     Fact,
     Record,
+    Session,
     Trial,
     amended,
 )
@@ -194,11 +196,12 @@ def _as_read(context: Context, record_id: int) -> Record:
 
 def _changes(
     context: Context, record: Record, values: dict[str, str], outcome: Outcome | None
-) -> dict[str, str]:
+) -> dict[str, Any]:
     if not is_correctable(record, context.memory):
         why = "is out of date" if record.kind in CORRECTABLE else f"is a {record.kind}"
         raise InputError(f"#{record.id} {why}, and cannot be corrected.")
-    labels = CORRECTABLE[record.kind]
+    labels, values = CORRECTABLE[record.kind], dict(values)
+    numbers = _take_numbers(context, record, values)
     if unknown := sorted(values.keys() - labels.keys()):
         raise InputError(f"A {record.kind} has no {unknown[0]!r:.60}. It has: {', '.join(labels)}.")
     if outcome and not isinstance(record, Trial):
@@ -215,7 +218,26 @@ def _changes(
         # A person's word on the outcome settles a doubt, and takes back a rejection.
         is_graded = record.grade or record.origin == CAPTURED
         given |= {"outcome": outcome, "grade": "dead_end" if is_graded and outcome in FAILED else ""}
-    return {name: text for name, text in given.items() if text != getattr(record, name)}
+    return {name: value for name, value in (given | numbers).items() if value != getattr(record, name)}
+
+
+def _take_numbers(context: Context, record: Record, values: dict[str, str]) -> dict[str, Any]:
+    """Take a trial's metrics or a session's goal out of `values`, and read them. An empty text removes them."""
+    name = "metrics" if isinstance(record, Trial) else "goal" if isinstance(record, Session) else None
+    if name is None or name not in values:
+        return {}
+    text = values.pop(name).strip()
+    try:
+        if name == "metrics":
+            metrics = parse_metrics([line for line in text.splitlines() if line.strip()])
+            return {"metrics": context.clean_metrics(metrics)}
+        goal = parse_goal(text) if text else None
+    except ValueError as error:
+        raise context.refusal(f"{error}.", name) from None
+    return {
+        "goal_metric": context.writer.clean(goal.metric) if goal else "",
+        "goal_direction": goal.direction if goal else "",
+    }
 
 
 def _same_edit(context: Context, trial: Trial) -> list[Trial]:

@@ -171,6 +171,8 @@ def _redacted(value: Any) -> Any:
             and isinstance(safe.get("value"), str)
         ):
             safe["value"] = redact_named(safe["name"], safe["value"])
+        if isinstance(safe.get("metrics"), dict):
+            safe["metrics"] = {redact(name): number for name, number in safe["metrics"].items()}
         return safe
     if isinstance(value, list):
         return [_redacted(each) for each in value]

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from labbook.notebook.memory import SessionState
 from labbook.notebook.records import Session, Status
-from labbook.operations.arguments import CHOICE, Count, FilledText, Id, Text, about
+from labbook.notebook.text import plain
+from labbook.operations.arguments import CHOICE, Count, Direction, FilledText, Id, MetricName, Text, about
 from labbook.operations.context import Context
 from labbook.operations.listing import Listed, clipped, marked, within_budget
 from labbook.operations.operation import Done, operation
@@ -38,9 +39,26 @@ def start_session(
     name: Annotated[FilledText, about("The bug or goal, in a line")],
     description: Text = "",
     private: Private = False,
+    goal_metric: Annotated[MetricName, about("When tuning: the metric to improve")] = "",
+    goal_direction: Direction | None = None,
 ) -> SessionStarted:
     """Call when you take on a bug or feature. The trials that you log next are grouped under it."""
-    session = context.writer.write(Session, name=name, description=description, private=private)
+    if goal_metric and not goal_direction:
+        raise context.refusal("is required for a goal: lower or higher.", "goal_direction")
+    if goal_direction and not goal_metric:
+        raise context.refusal("is required for a goal.", "goal_metric")
+    session = context.writer.write(
+        Session,
+        name=name,
+        description=description,
+        goal_metric=goal_metric,
+        goal_direction=goal_direction,
+        private=private,
+    )
+    if goal_metric:
+        context.writer.note(
+            f"Its first trial that measures {plain(session.goal_metric)} is the baseline: log the unchanged code."
+        )
     context.session_id = session.id
     message = context.writer.message(f"Session #{session.id} started.")
     return SessionStarted(session.id, clipped(session.name), context.tree.root.name, message)

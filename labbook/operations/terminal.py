@@ -2,7 +2,9 @@
 
 import os
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from labbook.capture.diffs import MOST_BYTES, unified
 from labbook.edits import patches
@@ -10,9 +12,11 @@ from labbook.graph.projection import node_of
 from labbook.notebook.check import Checked
 from labbook.notebook.components import parse
 from labbook.notebook.entries import kind_of, line_of, source_of
+from labbook.notebook.metrics import Scores, figure
 from labbook.notebook.records import Decision, Record, Session, Trial, order
 from labbook.notebook.text import plain, trial_line
-from labbook.operations.arguments import Id, Name
+from labbook.notebook.views import readings
+from labbook.operations.arguments import Id, Metrics, Name, Names
 from labbook.operations.context import Context
 from labbook.operations.operation import Done, Prose, operation
 
@@ -25,6 +29,13 @@ class Shown:
     related: list[str]
     state: str  # a trial's outcome, or "doubtful" or "no dead end"
     diff: str
+    measured: list[str]  # a trial's values against the baseline and the best, or a session's progress
+
+
+@dataclass(frozen=True)
+class Weighed:
+    outcome: str
+    error: str
 
 
 @dataclass(frozen=True)
@@ -44,9 +55,11 @@ def show(context: Context, record_id: Id) -> list[Shown]:
             if each.name not in ("key", "line")
         }
         related: list[Record] = []
+        measured = readings(record, memory) if isinstance(record, Trial) else []
         if isinstance(record, Session):
             session = memory.session_by_id[record.id]
             values |= {"status": session.status, "resolution": session.resolution}
+            measured += filter(None, [session.scores.progress(plain)])
             related += sorted(queries.logged_in(record.id), key=lambda each: isinstance(each, Decision))
         elif isinstance(record, Trial | Decision):
             related += sorted(
@@ -60,13 +73,15 @@ def show(context: Context, record_id: Id) -> list[Shown]:
         ]
         state = record.state if isinstance(record, Trial) else ""
         diff = context.app.capture.diffs.shown_with(record, memory)
-        shown.append(Shown(kind_of(record), source_of(record, memory), values, lines, state, diff))
+        shown.append(Shown(kind_of(record), source_of(record, memory), values, lines, state, diff, measured))
     return shown
 
 
 @operation(read_only=True)
-def underway(context: Context, session_id: Id = 0) -> Underway:
-    """The session and the changed files that a command should take, since the terminal remembers none."""
+def underway(context: Context, session_id: Id = 0, metrics: Metrics | None = None) -> Underway:
+    """The session and the changed files that a command should take, since the terminal remembers none.
+    Given `metrics`, it refuses names that `log_trial` would refuse."""
+    context.clean_metrics(metrics or {})
     memory, tree = context.memory, context.tree
     latest = context.session(session_id) if session_id else memory.latest_active(tree.git.head().branch)
     dirty = tree.dirty()[:1000]
@@ -74,6 +89,21 @@ def underway(context: Context, session_id: Id = 0) -> Underway:
     files.sort(key=lambda path: -os.path.getmtime(tree.root / path))
     deleted = [path for path in dirty if not os.path.lexists(tree.root / path)]
     return Underway(latest.id if latest else 0, files + deleted)
+
+
+@operation(read_only=True)
+def weigh(
+    context: Context, session_id: Id, metrics: Metrics, unread: Names, noise: Annotated[float, Field(ge=0)]
+) -> Weighed:
+    """The outcome of a command that passed, by the session's goal. `unread` are the metrics it did not print."""
+    scores = context.session(session_id).scores if session_id else Scores()
+    metrics, name = context.clean_metrics(metrics), scores.goal.metric if scores.goal else ""
+    if name in map(context.writer.clean, unread):
+        return Weighed("partial", f"The output had no number for {name}")
+    outcome = scores.outcome_of(metrics, noise)
+    # The error quotes no other trial, since that one may be private, or be forgotten later.
+    error = f"{name} got worse, at {figure(metrics[name])}" if outcome == "failure" else ""
+    return Weighed(outcome, error)
 
 
 @operation(read_only=True)

@@ -1,18 +1,20 @@
 """Trials: one change each, with what came of it."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from labbook.notebook.components import parse
 from labbook.notebook.memory import SessionState
 from labbook.notebook.records import Session, Trial
-from labbook.notebook.text import one_line
+from labbook.notebook.text import one_line, plain
 from labbook.operations.arguments import (
     CHOICE,
     ComponentType,
     FilledName,
     FilledText,
     Id,
+    Metrics,
     Outcome,
     Text,
     about,
@@ -21,6 +23,9 @@ from labbook.operations.context import Context
 from labbook.operations.listing import Listed, clipped, marked, within_budget
 from labbook.operations.operation import operation
 from labbook.operations.sessions import Private, is_private
+
+# A session that was left open for longer is more likely forgotten than under way.
+_REJOIN_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class ChainLink(Listed):
     related_trial_id: int | None
     state: str = ""  # the outcome as it is shown, such as "doubtful"
     evidence: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 @operation(tools="core", always_load=True)
@@ -58,6 +64,7 @@ def log_trial(
     key_learning: Annotated[Text, about("What the next attempt should know")] = "",
     related_trial_id: Annotated[Id, about("The trial that led to this one")] = 0,
     private: Private = False,
+    metrics: Annotated[Metrics | None, about('What you measured, as {"p50_us": 23.25}')] = None,
 ) -> TrialLogged:
     """Call after each change that you tested, above all when it failed or you undid it. What is not
     logged is lost at the next compaction, and gets tried again."""
@@ -65,7 +72,8 @@ def log_trial(
 
     trial = context.writer.replayed(Trial)
     if trial is None:
-        session = context.session(session_id) if session_id else _active_session(context, context.session_id)
+        session = context.session(session_id) if session_id else _callers_session(context)
+        metrics = context.clean_metrics(metrics or {})
         if related_trial_id:
             related_trial_id = context.find(Trial, related_trial_id, "related_trial_id")[0].id
         name = context.writer.component(component)
@@ -74,7 +82,7 @@ def log_trial(
         opened = (
             []
             if session or private
-            else [context.writer.draft(Session, name=f"Work on {one_line(name, 100)}")]
+            else [context.writer.draft(Session, name=f"Work on {one_line(name, 100)}", automatic=True)]
         )
         source = context.tree.source(parse(name).path)
         adoption = Adoption(context.app.capture, context.writer, name, change_description, outcome)
@@ -92,6 +100,7 @@ def log_trial(
             commit=context.tree.git.head().commit[:12],
             file_hash=source.sha256[:16] if source else "",
             file_sketch=source.sketch if source and outcome != "success" else "",
+            metrics=metrics,
             private=private,
             **adoption.fields,
         )
@@ -103,7 +112,8 @@ def log_trial(
             )
     if _active_session(context, trial.session_id):
         context.session_id = trial.session_id
-    message = context.writer.message(f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}")
+    said = f"Trial #{trial.id} logged ({trial.outcome}) for {trial.component}"
+    message = context.writer.message(said + _comparison(context, trial))
     return TrialLogged(trial.id, trial.session_id or None, message)
 
 
@@ -120,6 +130,30 @@ def get_trial_chain(
     return marked(kept, len(trials), lambda: f"ask for #{kept[0].id} backward or #{kept[-1].id} forward")
 
 
+def _callers_session(context: Context) -> SessionState | None:
+    """A door that has restarted remembers no session, and carries on with the one last started here."""
+    if context.session_id:
+        return _active_session(context, context.session_id)
+    since = int((time.time() - _REJOIN_SECONDS) * 1000)
+    if session := context.memory.latest_started(context.tree.git.head().branch, since):
+        kind = "private session" if is_private(session) else "session"
+        context.writer.note(f"It joined {kind} #{session.id} ({plain(session.name, 60)}).")
+    return session
+
+
+def _comparison(context: Context, logged: Trial) -> str:
+    trial = next(
+        (each for each in context.memory.by_id.get(logged.id, ()) if isinstance(each, Trial)), logged
+    )
+    if not trial.metrics:
+        return ""
+    scores = context.memory.scores_of(trial)
+    text = f". Measured: {', '.join(scores.readings(trial, scores.best_before.get(trial), plain))}."
+    if scores.goal and scores.goal.metric not in trial.metrics:
+        text += f" The session's goal is {plain(scores.goal.metric)}, which this trial lacks."
+    return text
+
+
 def _active_session(context: Context, session_id: int) -> SessionState | None:
     session = context.memory.session_by_id.get(session_id) if session_id else None
     return session if session and session.status == "active" else None
@@ -132,6 +166,7 @@ def _link(trial: Trial) -> ChainLink:
         outcome=trial.outcome,
         state=trial.state,
         evidence=clipped(trial.evidence),
+        metrics=dict(trial.metrics),
         key_learning=clipped(trial.key_learning),
         error_summary=clipped(trial.error_summary),
         created_at=trial.at,

@@ -1,6 +1,6 @@
 """What the hooks say unasked."""
 
-from tests.driver import eventually, labbook, status
+from tests.driver import eventually, git, labbook, status
 from tests.episodes.conftest import HOUR, prompt, stage
 
 
@@ -28,6 +28,12 @@ def test_a_files_dead_ends_are_told_once_in_a_context(claude, lab):
     assert f"#{second}" in claude.read("client.py")
     claude.send("SessionStart", source="compact")
     assert f"#{first}" in claude.read("client.py")
+
+
+def test_a_dead_end_from_another_branch_names_it(claude, lab):
+    lab.trial("client.py", "Raise the timeout")
+    git(claude.root, "checkout", "-qb", "other")
+    assert ", on branch main" in claude.read("client.py")
 
 
 def test_a_prompt_recalls_what_it_is_about_and_nothing_else(claude, lab):

@@ -22,8 +22,10 @@ def test_every_record_is_there_and_reads_the_same(root):
     then = ANSWERS["read"]
     line = "#505319143 [src/client.py] Replace `TIMEOUT = 5` with `TIMEOUT = 60` →"
     recent = then["recent"].replace(f"↩️ {line} reverted", f"❔ {line} doubtful")
-    expected = then | {"recent": recent, "stats": then["stats"] | {"dead_ends_captured": 0}}
     assert recent != then["recent"]
+    elsewhere = "Shard the cache by tenant → failure, 2026-12-26"
+    recent = recent.replace(elsewhere, f"{elsewhere}, on branch side")
+    expected = then | {"recent": recent, "stats": then["stats"] | {"dead_ends_captured": 0}}
     assert surface.lost(expected, surface.readings(root, ANSWERS["records"])) == []
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,12 @@ def release(tmp_path, home):
 
 def share_every_kind(root):
     with surface.all_tools(root) as agent:
-        session = agent.start_session(name="Newer work")["session_id"]
+        session = agent.start_session(name="Newer work", goal_metric="ms", goal_direction="lower")[
+            "session_id"
+        ]
+        agent.trial("src/db.py", "Measure as it is", "success", metrics={"ms": 20.5})
+        slower = ("-m", "Sort the keys", "-c", "src/sort.py", "--metric", r"ms=\d+")
+        labbook(root, "run", *slower, "--", sys.executable, "-c", "print(30)")
         project.put(root, "src/db.py", "size=10", "size=2")
         failure = agent.trial("src/db.py", "Shrink the pool to 2", error_summary="Starved")
         agent.trial("src/db.py", "Queue the callers", "success", related_trial_id=failure)
@@ -65,6 +71,9 @@ def test_the_release_reads_and_keeps_what_is_shared_now(root, release, tmp_path)
         assert json.loads(release(mate, "status", "--json").stdout)["version"] == "0.1.0"
         checked = json.loads(release(mate, "check", "src/db.py", "Shrink the pool to 2", "--json").stdout)
         assert (checked["verdict"], checked["trial_ids"][0]) == ("REPEAT", failure)
+        slower = release(mate, "check", "src/sort.py", "Sort the keys").stdout
+        assert slower.startswith("REPEAT")
+        assert "ms got worse, at 30" in slower
         # A line that the release took for damaged would be missing here.
         assert sorted(release(mate, "export").stdout.encode().splitlines()) == sorted(shared)
         release(mate, "fact", "build", "make")
