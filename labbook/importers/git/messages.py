@@ -25,6 +25,7 @@ _NAMES_REQUEST = re.compile(rf"^(?:this )?{_UNDO} {_REQUEST}", re.I | re.M)
 _MERGED_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)$")
 _NUMBERS = re.compile(r"(?: ?\(#\d+\)){1,5}$")
 _MAINLINE = re.compile(r"(?:, reversing\s+changes made to [0-9a-f]+| \([^\n]{0,300}, \d{4}-\d\d-\d\d\))")
+_BULLET = re.compile(r"^[*-] ", re.M)
 _NOISE = re.compile(
     r"[>#]|[\w-]+-(?:by|on|id|to):|(?:cc|bug|no-\w+|tbr|differential revision) ?[:=]|\(cherry picked from"
     r"|(?:\* )?(?:revert|reapply) \"|see merge request|-{3,}$",
@@ -99,7 +100,19 @@ def prose(body: str) -> str:
     return " ".join(line for line in lines if line and not _NOISE.match(line))
 
 
+def _without_squashed(body: str) -> str:
+    """A squash merge lists its commits, each with its body. Of those, only a revert's body gives a reason."""
+    body = body.partition("Squashed commit of the following:")[0]
+    first, *items = _BULLET.split(body)
+    commits = [each.partition("\n") for each in items]
+    reverts = [rest for subject, _, rest in commits if _UNDOES.match(subject)]
+    # People list their reasons too: after a colon, or with dashes.
+    is_squash = reverts or (body[len(first) :].startswith("*") and not first.rstrip().endswith(":"))
+    return "\n".join((first, *reverts)) if is_squash else body
+
+
 def _reason(body: str) -> str:
+    body = _without_squashed(body)
     for formula in (_MAINLINE, _NAMES_COMMITS, _NAMES_REQUEST):
         body = formula.sub("", body)
     text = prose("\n".join(line.lstrip(" .,:;") for line in body.split("\n")))
