@@ -100,6 +100,15 @@ def test_direction_and_value_decide_between_texts_that_look_alike(failed, propos
     assert (match.verdict, match.remark) == (verdict, remark)
 
 
+def test_however_alike_they_look_a_lesson_and_a_foreign_opposite_are_no_repeats():
+    for failure, proposal, remark in (
+        (trial(1, "Cache the prefix", key_learning="Precompute it"), "Precompute the prefix", "its lesson"),
+        (trial(1, "Cache aktivieren"), "Cache deaktivieren", "the same way"),
+    ):
+        (match,) = judge(proposal, [Evidence(failure, 0.99, 0.99, 0.9, 0.9, 1.0)])
+        assert match.verdict == "RELATED" and match.remark.endswith(remark)
+
+
 def test_an_error_finds_a_failure_but_does_not_make_it_a_repeat(by_keyword):
     failure = trial(1, "Raise pool_size", component="app.py", error_summary="FATAL: too many clients already")
     assert by_keyword("too many clients already", failure)[0].verdict == "RELATED"

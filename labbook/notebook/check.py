@@ -28,6 +28,8 @@ class Match:
     score: float
     verdict: Verdict
     remark: str = ""
+    only_by: str = ""  # "file" or "folder", if it would be CLEAR anywhere else
+    sameness: float = 0  # of a REPEAT: the figure that reached the threshold
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def check(
     alike = [match for match in matches or () if match.verdict != "CLEAR"]
     live = [match for match in alike if not memory.overturned_by(match.trial)]
     live = sorted(live, key=lambda match: match.verdict != "REPEAT")[:_MOST_MATCHES]
+    only_place = bool(live) and not full and all(match.only_by for match in live)
     # The current truth leads: what overturned a similar failure comes before that failure.
     truths = list(
         dict.fromkeys(filter(None, (memory.overturned_by(match.trial) for match in alike[:_MOST_MATCHES])))
@@ -73,6 +76,9 @@ def check(
             if first
             else "no standing failure is recorded for this component."
         )
+    elif only_place:
+        verdict, behind = "RELATED", [match.trial for match in live]
+        meaning = f"only by the {live[0].only_by}. If one of these is your change, {advice.ask_for_all}."
     elif live:
         verdict, behind = live[0].verdict, [match.trial for match in live]
         meaning = (
@@ -92,10 +98,19 @@ def check(
             trial, memory, place=trial.component != history.component, most=most, remark=remarks
         )
 
+    def short_line(trial: Trial, why: str = "") -> str:
+        place = trial.component != history.component
+        return trial_line(trial, memory, place=place, most=100, remark=why, brief=True)
+
+    def match_line(match: Match) -> str:
+        if match.only_by and not full:
+            return short_line(match.trial, f"same {match.only_by} only")
+        return line(match.trial, 400, match.remark)
+
     if live or truths or history.trials or history.decisions:
         lines.append(FRAME)
     if live:
-        lines += ["", "## Closest failures", *(line(match.trial, 400, match.remark) for match in live)]
+        lines += ["", "## Closest failures", *map(match_line, live)]
         shown.update(match.trial for match in live)
     if truths:
         older = [match.trial for match in alike[:_MOST_MATCHES] if memory.overturned_by(match.trial)]
@@ -111,7 +126,9 @@ def check(
     others = [trial for trial in history.trials if not trial.failed and trial not in shown]
     room -= size(lines) + 200
     most = 2000 if full else 200
-    failure_lines = fitting((line(trial, most) for trial in failures), room * 3 // 4 if others else room, 2)
+    # The other failures are even less like the proposal, so they must not be told at more length.
+    told = (short_line(trial) if only_place else line(trial, most) for trial in failures)
+    failure_lines = fitting(told, room * 3 // 4 if others else room, 2)
     other_lines = fitting((line(trial, most) for trial in others), room - size(failure_lines), 1)
 
     name = plain(history.component, 120)

@@ -21,7 +21,12 @@ def kind_of(record: Record) -> str:
 
 
 def text_of(record: Record) -> str:
-    """What a search reads; empty for a record that only points at others."""
+    """What the model reads; empty for a record that only points at others."""
+    return ". ".join(part[:_PART] for part in parts_of(record))
+
+
+def parts_of(record: Record) -> list[str]:
+    """The record's texts, whole."""
     parts: tuple[str, ...] = ()
     if isinstance(record, Trial):
         parts = (
@@ -44,7 +49,7 @@ def text_of(record: Record) -> str:
         parts = (record.resolution,)
     elif isinstance(record, Fact) and not record.removed:
         parts = record.name, record.value
-    return ". ".join(part[:_PART] for part in parts if part.strip())
+    return [part for part in parts if part.strip()]
 
 
 def _error_parts(error: str) -> list[str]:

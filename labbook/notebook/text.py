@@ -74,7 +74,15 @@ def has_error(line: str, error: str) -> bool:
     return line == error or line.startswith(error_with_command(error, "")[:-2])
 
 
-def trial_line(trial: Trial, memory: Memory, *, place: bool = True, most: int = 300, remark: str = "") -> str:
+def trial_line(
+    trial: Trial,
+    memory: Memory,
+    *,
+    place: bool = True,
+    most: int = 300,
+    remark: str = "",
+    brief: bool = False,
+) -> str:
     line = f"- {MARKS[trial.state]} #{trial.id}"
     line += f" [{plain(trial.component, 120)}]" if place else ""
     line += f" {plain(trial.change_description, most)} → {trial.state}, {trial.at[:10]}"
@@ -82,6 +90,8 @@ def trial_line(trial: Trial, memory: Memory, *, place: bool = True, most: int = 
     if trial.failed and (success := memory.overturned_by(trial)):
         remark = f"overturned: the same approach later worked in #{success.id}"
     line += f" ({remark})" if remark else ""
+    if brief:
+        return line
     line += f". Measured: {measured(trial, memory, most)}" if trial.metrics else ""
     line += f". Edit: {plain(trial.quote, most)}" if trial.quote else ""
     if trial.error_summary.strip():

@@ -60,6 +60,9 @@ _SWAPS = (
     (re.compile(r"(?:from|replac\w+|swap\w*) (.{1,80}?) (?:to|with|by|for) (.{1,80})"), 1, 2),
     (re.compile(r"(.{1,80}) (?:instead of|rather than|in place of) (.{1,80})"), 2, 1),
 )
+_CLAUSES = re.compile(r"[.;:,!?](?: |$)|\n| [-–—]+ | (?:so|but|because) |(?= (?:instead of|rather than) )")
+_WARNS = re.compile(r"n['’]t\b|\b(?:not|no|never|cannot|avoid|instead of|rather than)\b")
+_ADVISES = "instead better should must need next time"
 _LONGEST = 2000
 _stemmer = Stemmer.Stemmer("english")
 _stemmer_lock = threading.Lock()
@@ -143,6 +146,20 @@ def another_value(first: str, second: str) -> bool:
     if a.target is None or b.target is None or a.target == b.target:
         return False
     return not (a.axes[0] and a.axes[0] == b.axes[0]) and a.start is None and b.start is None
+
+
+def follows_lesson(proposal: str, change: str, lesson: str) -> bool:
+    """Whether a proposal takes up what a lesson advises, in words that the failed change did not have."""
+    asked, tried = terms(proposal), terms(change)
+    for clause in _CLAUSES.split(lesson[:_LONGEST]):
+        if _WARNS.search(clause.lower()) and not _WARNS.search(proposal.lower()):
+            continue
+        advised = terms(clause) - terms(_ADVISES) - tried
+        taken = len(advised & asked)
+        # Either most of the advice is in the proposal, or most of what is new in the proposal is advice.
+        if taken and (2 * taken >= len(advised) or 2 * taken > len(asked - tried)):
+            return True
+    return False
 
 
 def numbers(words: frozenset[str]) -> frozenset[str]:

@@ -8,10 +8,10 @@ from typing import cast
 
 import numpy as np
 
-from labbook.notebook import words
 from labbook.notebook.check import Match
 from labbook.notebook.entries import text_of
 from labbook.notebook.records import Trial
+from labbook.search import terms
 from labbook.search.index import RecordIndex
 from labbook.search.likeness import Evidence, judge, shortlist
 from labbook.vectors.queue import FEW
@@ -51,7 +51,7 @@ class FailureSearch:
     def _evidence(
         self, proposal: str, same: Collection[str], near: Collection[str] | None, by_meaning: bool
     ) -> list[Evidence]:
-        index, asked = self._index, words.terms(proposal)
+        index, asked = self._index, terms.asked(proposal)
         lengths = np.array(index.words.change_lengths)
         numbers = np.flatnonzero(lengths)
         place = index.words.zeros()
@@ -67,16 +67,19 @@ class FailureSearch:
             return cast(Trial, index.words.records[numbers[at]])
 
         query = index.embed(proposal) if by_meaning else None
+        misread = np.zeros(len(numbers), np.bool_)
         if query is not None:
+            if index.misreads(proposal):
+                misread = np.array(index.words.foreign, np.bool_)[numbers]
             for at in range(len(numbers))[-_FRESH:]:
                 index.vector(index.changes.table, failure(at).change_description)
             cosines = index.changes.cosines(query)[numbers]
             self._unembedded = int(np.isnan(cosines).sum())
-            rough += 0.6 * np.where(np.isnan(cosines), 0.2 + 0.6 * shared, cosines)
+            rough += 0.6 * np.where(np.isnan(cosines) | misread, 0.2 + 0.6 * shared, cosines)
         evidence = []
         for at in shortlist(rough, place, place == 1 if near is None else np.ones(len(place), np.bool_)):
             trial, meaning, story = failure(at), None, None
-            if query is not None:
+            if query is not None and not misread[at]:
                 meaning = float(index.vector(index.changes.table, trial.change_description) @ query)
                 story = float(index.vector(index.stories.table, text_of(trial)) @ query)
             lexical = self._shared(proposal, trial.change_description)
@@ -84,11 +87,11 @@ class FailureSearch:
         return evidence
 
     def _shared(self, proposal: str, change: str) -> float:
-        asked, held = words.terms(proposal), words.terms(change)
+        asked, held = terms.asked(proposal), terms.asked(change)
         if not asked or not held:
             return float(proposal.strip() == change.strip())
         both, first, second = (
-            sum(self._index.words.weight("story", term) for term in terms)
-            for terms in (asked & held, asked, held)
+            sum(self._index.words.weight("story", term) for term in each)
+            for each in (asked & held, asked, held)
         )
         return both / math.sqrt(first * second)

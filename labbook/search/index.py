@@ -9,6 +9,7 @@ from array import array
 from bisect import bisect_left
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Literal, TypeGuard
 
@@ -16,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labbook.base.pauses import Pauses
-from labbook.notebook import words
-from labbook.notebook.entries import text_of
+from labbook.notebook import language
+from labbook.notebook.entries import parts_of, text_of
 from labbook.notebook.records import Note, Record, Trial, components_of
+from labbook.search.terms import held
 from labbook.store.follower import Change
 from labbook.vectors.lance import Floats
 from labbook.vectors.queue import EmbeddingQueue, Lane, Priority
@@ -28,6 +30,12 @@ from labbook.vectors.table import Selection, VectorTable
 Field = Literal["text", "change", "story", "place"]
 
 _LONGEST_TEXT = 1000
+# A sentence, its translation and an unrelated one: they show whether a model knows more than English.
+_LANGUAGE_TEST = (
+    "データベースへの接続が遅い",
+    "The connection to the database is slow",
+    "私の猫は魚が好きです",
+)
 _SLICE = 50  # Records indexed in the background between two chances for a call to come in.
 
 
@@ -43,6 +51,7 @@ class WordIndex:
         self.failure_count = 0
         self.ticks = array("d")
         self.change_lengths = array("f")  # In terms; 0 for all but failures.
+        self.foreign = array("b")  # Whether a record is in another language than English.
         self._numbers: dict[Record, int] = {}
         self._postings: defaultdict[Field, defaultdict[str, array[int]]] = defaultdict(
             lambda: defaultdict(lambda: array("i"))
@@ -53,6 +62,7 @@ class WordIndex:
         self.records[number] = record
         self.ticks.append(record.tick)
         self.change_lengths.append(0)
+        self.foreign.append(any(map(language.is_foreign, parts_of(record))))
         for field, terms in _fields(record):
             postings = self._postings[field]
             for term in terms:
@@ -95,14 +105,11 @@ class WordIndex:
 
 def _fields(record: Record) -> Iterator[tuple[Field, Collection[str]]]:
     labels = " ".join((*components_of(record), *(record.tags if isinstance(record, Note) else ())))
-    yield "text", words.terms(text_of(record)) | words.terms(labels)
+    yield "text", held(" ".join(parts_of(record))) | held(labels)
     if is_failure(record):
-        change = words.terms(record.change_description)
+        change = held(record.change_description)
         yield "change", change
-        yield (
-            "story",
-            change | words.terms(f"{record.rationale} {record.error_summary} {record.key_learning}"),
-        )
+        yield "story", change | held(f"{record.rationale} {record.error_summary} {record.key_learning}")
         yield "place", {record.component, *record.files}
 
 
@@ -158,6 +165,15 @@ class RecordIndex:
         if self._last_query is None or self._last_query[0] != query:
             self._last_query = query, self.queue.embedder.embed([_clipped(query)])[0]
         return self._last_query[1]
+
+    def misreads(self, query: str) -> bool:
+        """To an English model all texts in one foreign language look alike, so their cosines say nothing."""
+        return language.is_foreign(query) and not self._is_multilingual
+
+    @cached_property
+    def _is_multilingual(self) -> bool:
+        sentence, translation, unrelated = self.queue.embedder.embed(_LANGUAGE_TEST)
+        return bool(sentence @ translation > sentence @ unrelated)
 
     def vector(self, table: VectorTable, text: str) -> Floats:
         """The vector of a record's text, embedded now if the queue has not reached it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labbook.notebook import words
+from labbook.notebook import language, words
 from labbook.notebook.check import Match
 from labbook.notebook.records import Trial
 from labbook.vectors.lance import Floats
@@ -16,7 +16,7 @@ from labbook.vectors.lance import Floats
 _SHORTLIST = 12
 # Set with tests/benchmarks/recall.py; docs/performance.md has the rates that they give.
 _RELATED = 0.31
-_REPEAT = 0.625
+REPEAT_FROM = 0.715
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,21 @@ def _match(proposal: str, each: Evidence) -> Match:
     score = alike + 0.2 * each.place
     if score < _RELATED:
         return Match(each.trial, score, "CLEAR")
+    if alike < _RELATED:
+        return Match(each.trial, score, "RELATED", only_by="file" if each.place == 1 else "folder")
     change = each.trial.change_description
     if words.another_value(proposal, change):
         return Match(each.trial, score, "RELATED", "this had another value")
     if words.opposed(proposal, change):
         return Match(each.trial, score, "RELATED", "this went the other way")
-    return Match(each.trial, score, "REPEAT" if sameness + 0.1 * each.place >= _REPEAT else "RELATED")
+    is_readable = language.are_english(proposal, change)
+    is_same_text = not is_readable and language.nearly_the_same(proposal, change)
+    sameness = (1 if is_same_text else sameness) + 0.1 * each.place
+    if sameness < REPEAT_FROM:
+        return Match(each.trial, score, "RELATED")
+    if words.follows_lesson(proposal, change, each.trial.key_learning):
+        return Match(each.trial, score, "RELATED", "yours seems to follow its lesson")
+    if not is_readable and not is_same_text:
+        # The word lists cannot see an opposite here, and one word is enough to make one.
+        return Match(each.trial, score, "RELATED", "worded much like yours; see whether it went the same way")
+    return Match(each.trial, score, "REPEAT", sameness=sameness)

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labbook.notebook import words
 from labbook.notebook.entries import is_current, text_of
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import Record
+from labbook.search import terms
 from labbook.search.index import RecordIndex
 
 _SPARE = 10  # candidates beyond the limit, which salience may still lift into it
 _EMBEDDED_ON_THE_SPOT = 12
+# One word hardly moves a long text's vector, so a record with all of the query's words counts as this close.
+_MEANING_OF_ALL_WORDS = 0.28
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,15 @@ class RecordSearch:
         index = self._index
         with index.lock:
             index.catch_up()
-            coverage = index.words.coverage(words.terms(query), "text")
+            coverage = index.words.coverage(terms.asked(query), "text")
             vector = index.embed(query) if by_meaning else None
             meaning = None if vector is None else index.stories.cosines(vector)
-            rough = coverage if meaning is None else 9 * np.nan_to_num(meaning, nan=0.3) + 3.5 * coverage
+            misread = np.array(index.words.foreign, np.bool_) & (by_meaning and index.misreads(query))
+            least = np.where(coverage > 0.999, _MEANING_OF_ALL_WORDS, -1)
+            rough = coverage
+            if meaning is not None:
+                rough = 9 * np.maximum(np.nan_to_num(meaning, nan=0.3), least) + 3.5 * coverage - 6.5
+                rough = np.where(misread, 7 * coverage - 3.5, rough)
             hits: list[Hit] = []
             allowance = _EMBEDDED_ON_THE_SPOT
             # Newest first among equals.
@@ -61,5 +68,6 @@ class RecordSearch:
                     cosine = None if meaning is None or np.isnan(meaning[at]) else float(meaning[at])
                     if cosine is None and vector is not None and (allowance := allowance - 1) >= 0:
                         cosine = float(index.vector(index.stories.table, text_of(record)) @ vector)
+                    cosine = None if cosine is None or misread[at] else max(cosine, float(least[at]))
                     hits.append(Hit(record, confidence(cosine, float(coverage[at]))))
         return sorted(hits, key=lambda hit: -hit.confidence)
