@@ -70,7 +70,7 @@ class _Hook:
         elif isinstance(event, events.CommandStart):
             self._ask("hook_look")
         elif isinstance(event, events.ToolUse):
-            self._log(events.ToolUse(event.tool))
+            self._log(events.ToolUse(event.tool, event.told))
             if isinstance(event, events.Read):
                 self._say(self._ask("hook_read", path=event.path))
         elif self._stage(event) and isinstance(event, events.Command):

@@ -66,11 +66,16 @@ def test_init_imports_reverts_and_uninstall_keeps_the_memory(repo, home):
     assert {event: groups[0]["hooks"][0]["timeout"] for event, groups in hooks.items()} == {
         "SessionStart": 10,
         **dict.fromkeys(["SubagentStart", "UserPromptSubmit", "PreToolUse"], 5),
-        **dict.fromkeys(["PostToolUse", "PostToolUseFailure"], 5),
+        **dict.fromkeys(["PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"], 5),
     }
     assert (home / ".claude.json").stat().st_mode & 0o777 == 0o600
     assert levels(repo) == [("client", "ok"), ("hooks", "ok")]
     assert "Already set up" in run(repo, "init")
+    as_released = {event: groups for event, groups in hooks.items() if event not in ("Stop", "SessionEnd")}
+    write(repo, {LOCAL: json.dumps(load(repo / LOCAL) | {"hooks": as_released})})
+    assert levels(repo) == [("client", "ok"), ("hooks", "warning")]
+    run(repo, "init")
+    assert load(repo / LOCAL)["hooks"] == hooks
     run(repo, "uninstall")
     assert not (repo / LOCAL).exists() and not (home / ".claude.json").exists()
     assert status(repo)["trials"] == 1

@@ -6,7 +6,17 @@ import json
 import os
 
 from labbook.agents import reduce
-from labbook.agents.events import CommandStart, Event, NewContext, Prompt, ProposedEdit, Read, ToolUse
+from labbook.agents.events import (
+    CommandStart,
+    ConversationEnd,
+    Event,
+    NewContext,
+    Prompt,
+    ProposedEdit,
+    Read,
+    ToolUse,
+)
+from labbook.base.ids import listed_ids
 from labbook.base.jupyter import is_notebook
 from labbook.base.project import Project
 
@@ -22,6 +32,8 @@ _HOOKS = {
     "PreToolUse": ("|".join((*EDIT_TOOLS, "Bash")), 5),
     "PostToolUse": ("*", 5),
     "PostToolUseFailure": ("*", 5),
+    "Stop": ("", 5),
+    "SessionEnd": ("", 5),
 }
 
 
@@ -52,6 +64,10 @@ class ClaudeCode:
         elif name == "UserPromptSubmit":
             is_typed = not payload["prompt"].lstrip().startswith("<task-notification>")
             event = Prompt(payload["prompt"]) if is_typed else None
+        elif name == "Stop":
+            event = reduce.stop(str(payload.get("last_assistant_message") or ""))
+        elif name == "SessionEnd":
+            event = ConversationEnd()
         elif name in self.hooks:
             tool, given, cwd = payload["tool_name"], payload["tool_input"], payload.get("cwd")
             file = (
@@ -119,6 +135,8 @@ def _after(payload: dict[str, Any], path: str, project: Project) -> Event:
         # A notebook's patch is of its JSON, with outputs, whereas the service reads only its code.
         patch = [] if is_notebook(path) else _patch(given, response)
         return reduce.edit(tool, path, patch, response.get("originalFile"))
+    if worked and tool.endswith(("__get_briefing", "__check_before_change", "__memory_context")):
+        return ToolUse(tool[:100], listed_ids(json.dumps(payload.get("tool_response"), ensure_ascii=False)))
     return Read(tool, path) if worked and path and tool == "Read" else ToolUse(tool[:100])
 
 

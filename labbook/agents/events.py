@@ -34,11 +34,25 @@ class Prompt(Event):
         self.text = text
 
 
+class Stop(Event):
+    """The agent has ended its turn."""
+
+    kind = "stop"
+
+    def __init__(self, words: str) -> None:
+        self.words = words
+
+
+class ConversationEnd(Event):
+    kind = "end"
+
+
 class ToolUse(Event):
     kind = "tool"
+    told: Sequence[int] = ()  # the ids of the records that one of labbook's own tools listed
 
-    def __init__(self, tool: str) -> None:
-        self.tool = tool
+    def __init__(self, tool: str, told: Sequence[int] = ()) -> None:
+        self.tool, self.told = tool, told
 
 
 class Read(ToolUse):

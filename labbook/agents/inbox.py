@@ -9,7 +9,17 @@ import json
 import os
 import time
 
-from labbook.agents.events import Command, Edit, Event, MissedDeadline, NewContext, Prompt, ToolUse
+from labbook.agents.events import (
+    Command,
+    ConversationEnd,
+    Edit,
+    Event,
+    MissedDeadline,
+    NewContext,
+    Prompt,
+    Stop,
+    ToolUse,
+)
 from labbook.base.project import Project
 
 EVENTS = "events"
@@ -21,7 +31,9 @@ _LARGEST_EVENT = 1 << 20
 _KINDS: dict[str, tuple[type[Event], tuple[str, ...]]] = {
     NewContext.kind: (NewContext, ()),
     Prompt.kind: (Prompt, ("text",)),
-    ToolUse.kind: (ToolUse, ("tool",)),
+    ToolUse.kind: (ToolUse, ("tool", "told")),
+    Stop.kind: (Stop, ("words",)),
+    ConversationEnd.kind: (ConversationEnd, ()),
     Edit.kind: (Edit, ("tool", "path", "patch")),
     Command.kind: (
         Command,

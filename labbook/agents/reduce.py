@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 
-from labbook.agents.events import Command, Edit, Prompt
+from labbook.agents.events import Command, Edit, Prompt, Stop
 from labbook.base.project import Project, work_tree_around
 from labbook.base.redact import redact
 from labbook.base.secret_files import is_refused
@@ -14,6 +14,8 @@ _MOST_LINES = 600
 _MOST_CHARACTERS = 60_000
 _OUTPUT_EDGE = 30_000
 _LONGEST_PROMPT = 2000
+_PROMPT_END = 500
+_LONGEST_WORDS = 600
 _FAILURE_LINES = 5
 _MOST_RUNS = 8
 
@@ -34,10 +36,24 @@ def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]
 
 
 def prompt(text: str) -> Prompt:
+    """A long prompt keeps its end too, where a pasted log is often followed by the request."""
+    start = _start(text, _LONGEST_PROMPT + 1)
+    if len(start) <= _LONGEST_PROMPT and len(text) <= _MOST_CHARACTERS:
+        return Prompt(start)
+    if len(text) > _MOST_CHARACTERS:  # Only what has been read from its start can be redacted.
+        return Prompt(start[:_LONGEST_PROMPT])
+    return Prompt(f"{start[: _LONGEST_PROMPT - _PROMPT_END - 3]}\n…\n{redact(text)[-_PROMPT_END:]}")
+
+
+def stop(words: str) -> Stop:
+    return Stop(_start(words, _LONGEST_WORDS))
+
+
+def _start(text: str, most: int) -> str:
     """The text is cut only once it is redacted, since half of a secret is no longer known as one."""
     if len(text) > _MOST_CHARACTERS:
         text = text[:_MOST_CHARACTERS].rsplit(None, 1)[0] if text[:_MOST_CHARACTERS].strip() else ""
-    return Prompt(redact(text)[:_LONGEST_PROMPT])
+    return redact(text)[:most]
 
 
 def edit(tool: str, path: str, patch: list[list[str]], original: str | None) -> Edit:

@@ -36,6 +36,7 @@ class Attempt:
     # Else "" at first, "back" once they have come back, and "kept" once they are committed.
     fate: str = ""
     trial_id: int = 0
+    objection: str = ""  # what the user said against it
     is_final: bool = False  # an agent or a person has had the last word on it
 
     @property

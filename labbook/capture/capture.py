@@ -11,15 +11,27 @@ from typing import Any
 
 import orjson
 
-from labbook.agents.events import Command, Edit, Event, MissedDeadline, NewContext, Prompt, ToolUse
+from labbook.agents.events import (
+    Command,
+    ConversationEnd,
+    Edit,
+    Event,
+    MissedDeadline,
+    NewContext,
+    Prompt,
+    Stop,
+    ToolUse,
+)
 from labbook.agents.inbox import EVENTS
 from labbook.base.files import read_plain, replace_file
 from labbook.capture import remarks, trials
 from labbook.capture.attempts import Check
 from labbook.capture.baselines import Baselines
-from labbook.capture.conversations import Conversations
+from labbook.capture.conversations import Conversations, keys_of
 from labbook.capture.diffs import Diffs
 from labbook.capture.evidence import KEPT_DAYS, Evidence
+from labbook.capture.fixes import Fixes
+from labbook.capture.objections import take_prompt
 from labbook.notebook.records import Session, Trial
 from labbook.shell.invocations import FIX
 from labbook.shell.results import Run
@@ -44,7 +56,8 @@ class Capture:
         self._file = store.folder / "capture" / "state.json"
         self._started = time.time()
         self._trees: dict[str, Evidence] = {}
-        self._reruns = remarks.Reruns()
+        self._reruns, self._fixes = remarks.Reruns(), Fixes()
+        self._turns: dict[str, list[float]] = {}  # by conversation, the times of its latest prompts
         self._command_starts: dict[str, float] = {}  # by context
         self._sessions: dict[str, int] = {}  # by conversation, the one that it started
         try:
@@ -65,12 +78,12 @@ class Capture:
 
     def take(self, writer: Writer, events: Sequence[Event]) -> None:
         """Runs before every answer, so that the answer takes account of every event before it."""
-        work = [each for each in events if not isinstance(each, Prompt | ToolUse)]
+        work = [each for each in events if not isinstance(each, Prompt | ToolUse | Stop | ConversationEnd)]
         for event in events:
             try:
                 # Only while the hook waits are the files still as the event left them.
                 fresh = self._started < event.at > time.time() - _LIVE_SECONDS
-                self._take(event, live=fresh and event in work[-1:])
+                self._take(writer, event, live=fresh and event in work[-1:])
             except Exception:
                 _log.exception("the event %s was dropped", event.key)
         graded = False
@@ -81,7 +94,7 @@ class Capture:
                     graded |= trials.settle(writer, evidence, self.diffs)
             except Exception:  # The attempts stay, and the next call tries again.
                 _log.exception("the attempts in %s were not graded", root)
-        if self._expire_absent_trees() or work or graded:
+        if self._expire_absent_trees() or work or graded or any(isinstance(each, Prompt) for each in events):
             self.save()
 
     def command_starts(self, tree: WorkTree, context: str) -> None:
@@ -132,6 +145,16 @@ class Capture:
             evidence.checks = [each for each in evidence.checks if not has_one(each)]
         self.save()
 
+    def erase_edits(self, writer: Writer, quotes: Sequence[str]) -> None:
+        """Drop the attempts that these texts quote. `describe` puts a capital at the start."""
+        clean, told = writer.quiet().clean, " ".join(quotes).casefold()
+        for evidence in map(self.evidence, self._store.visible.trees.values() if quotes else ()):
+            evidence.attempts = [
+                each
+                for each in evidence.attempts
+                if not any(clean(change.summary).casefold() in told for change in each.changes)
+            ]
+
     def prune(self) -> None:
         self.diffs.prune()
         oldest = time.time() - KEPT_DAYS * 86_400
@@ -160,8 +183,8 @@ class Capture:
         )
         return session.id if session else 0
 
-    def _take(self, event: Event, live: bool) -> None:
-        tree = self._store.visible.trees.get(event.root)
+    def _take(self, writer: Writer, event: Event, live: bool) -> None:
+        tree, conversation = self._store.visible.trees.get(event.root), event.context.partition("/")[0]
         if isinstance(event, MissedDeadline):
             self.conversations.counts["deadlines_missed"] += 1
         elif isinstance(event, NewContext):
@@ -170,7 +193,9 @@ class Capture:
             own = (
                 each for each in reversed(self._store.journal.records.values()) if isinstance(each, Session)
             )
-            self._sessions[event.context.partition("/")[0]] = next((each.id for each in own), 0)
+            self._sessions[conversation] = next((each.id for each in own), 0)
+        elif isinstance(event, ToolUse):
+            self.conversations.tell(event.context, keys_of(event.told, writer.memory))
         elif isinstance(event, Edit | Prompt):
             self._reruns.something_changed()
         if tree is None or not tree.settings.capture:
@@ -179,9 +204,15 @@ class Capture:
             (evidence := self.evidence(tree)).tracker.edited(event.path, event.patch, event.context, event.at)
             evidence.review(event.context)
         elif isinstance(event, Command):
-            self._ran(self.evidence(tree), event, live)
+            self._ran(writer, self.evidence(tree), event, live)
+        elif isinstance(event, Stop):
+            self._fixes.stopped(writer, conversation, event.words)
+        elif isinstance(event, Prompt):
+            turns = self._turns.get(conversation, [])
+            take_prompt(self.evidence(tree), conversation, event.text, turns, event.at)
+            self._turns[conversation] = [*turns[-20:], event.at]
 
-    def _ran(self, evidence: Evidence, event: Command, live: bool) -> None:
+    def _ran(self, writer: Writer, evidence: Evidence, event: Command, live: bool) -> None:
         tracker, author, runs = evidence.tracker, event.context, [Run.from_dict(each) for each in event.runs]
         started = self._command_starts.pop(author, event.at - event.seconds)
 
@@ -199,15 +230,17 @@ class Capture:
         if not is_changed_later:
             see_files()
         check: Check | None = None
+        fixed: list[remarks.Remark] = []
         for run in (each for each in runs if not (each.changes_before and is_changed_later)):
-            check = evidence.checked(run, author, started, event.at)
+            if check := evidence.checked(run, author, started, event.at):
+                fixed += self._fixes.checked(writer, evidence, check)
         if is_changed_later:
             see_files()
         if "git stash drop" in event.programs:
             evidence.stash_dropped(author)
         said = self._reruns.ran(event, check)
         if check:
-            said += remarks.unchanged_error(evidence, check) or remarks.red_anyway(evidence, check)
+            said += fixed + (remarks.unchanged_error(evidence, check) or remarks.red_anyway(evidence, check))
             # A type check or a build that passes says nothing yet about the tests that follow it.
             if (check.run.kind, check.run.outcome) == ("test", "passed") and not check.run.stashed:
                 for path in check.files.keys() & tracker.known.keys():

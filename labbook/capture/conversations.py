@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from labbook.notebook.memory import Memory
@@ -12,6 +13,11 @@ from labbook.notebook.records import Trial
 _KEPT_SECONDS = 14 * 86_400
 _MOST_CONTEXTS = 200
 _MOST_REPEATS = 200
+
+
+def keys_of(ids: Iterable[int], memory: Memory) -> list[str]:
+    """A record is known to have been told by its key, which changes when its grade or its words do."""
+    return [record.key for number in ids for record in memory.by_id.get(number, ())]
 
 
 class Conversations:
@@ -58,6 +64,8 @@ class Conversations:
         return item in self._told.get(conversation, ())
 
     def tell(self, conversation: str, items: list[str]) -> None:
+        if not items:
+            return
         self._told[conversation] = self._told.pop(conversation, {}) | dict.fromkeys(items, round(time.time()))
 
     def forget(self, conversation: str) -> None:

@@ -8,6 +8,7 @@ from labbook.capture.attempts import Attempt, paths_of
 from labbook.capture.diffs import Diffs
 from labbook.capture.evidence import Evidence
 from labbook.capture.grading import Grade, grade
+from labbook.capture.objections import with_objection
 from labbook.edits.changes import describe, fingerprint_of
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import CAPTURED, Trial
@@ -22,7 +23,7 @@ def settle(writer: Writer, evidence: Evidence, diffs: Diffs) -> bool:
     """Grade what may have changed, and say whether there was any. What cannot be stored is tried again later."""
     waiting = [each for each in evidence.attempts if each.key in evidence.unsettled and not each.is_final]
     for attempt in waiting:
-        graded = grade(attempt, evidence.checks, evidence.attempts)
+        graded = with_objection(attempt, grade(attempt, evidence.checks, evidence.attempts))
         evidence.rests_on[attempt.key] = graded.rests_on if graded else ()
         if is_in_a_persons_hands(attempt.trial_id, writer.memory):
             if graded is None and _has_passed(attempt, evidence):
@@ -71,14 +72,15 @@ def _values(writer: Writer, attempt: Attempt, graded: Grade) -> dict[str, Any]:
         "outcome": "reverted" if graded.is_dead_end else "partial",
         "grade": "dead_end" if graded.is_dead_end else "doubtful",
         "evidence": writer.clean(graded.evidence),
-        "error_summary": writer.clean(error_with_command(graded.error or "It failed", graded.command)),
+        "error_summary": graded.command
+        and writer.clean(error_with_command(graded.error or "It failed", graded.command)),
         "fingerprint": fingerprint_of(graded.changes),
         "files": others[:20],
         "exact": [attempt.after[path] for path in paths[:20] if path in attempt.after]
         if graded.is_slip
         else [],
     }
-    return {name: value or () for name, value in values.items()}
+    return {name: () if value == [] else value for name, value in values.items()}
 
 
 def _draft(writer: Writer, evidence: Evidence, attempt: Attempt, /, **values: Any) -> Trial:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
 import orjson
 from pydantic import BaseModel
 
-from labbook.agents.events import Command, Edit, Event, Prompt, ToolUse
+from labbook.agents.events import Command, ConversationEnd, Edit, Event, Prompt, ToolUse
 from labbook.base import state
 from labbook.base.files import append_lines, read_plain
 from labbook.base.settings import Settings
@@ -46,6 +46,7 @@ class Episodes:
         self._started = time.time()
         self._loaded: dict[int, list[Action]] | None = None
         self._taken: set[str] = set()
+        self.ended: set[str] = set()  # the conversations that have ended since the service started
         self.summaries = Summaries(store, settings)
         self.chores = Chores(store, self.actions, self.summaries)
 
@@ -55,6 +56,11 @@ class Episodes:
     def still_open(self) -> Mapping[int, Sequence[Action]]:
         """By the id that each will be written under."""
         return self._open
+
+    def drafts(self, writer: Writer) -> list[Episode]:
+        """The open episodes as they would be written now."""
+        kept = ((number, actions) for number, actions in self._open.items() if digest.worth_keeping(actions))
+        return [self._draft(writer, number, CAPTURED, actions) for number, actions in kept]
 
     def is_unwritten(self, number: int) -> bool:
         """Whether only the action log knows this episode: it is open, or was not worth keeping."""
@@ -86,7 +92,12 @@ class Episodes:
                     None  # The open episodes are read from the log again, which has what was stored.
                 )
                 raise
-        self.close(writer)
+        for event in events:
+            if isinstance(event, ConversationEnd):
+                self.ended.add(event.context.partition("/")[0])
+            elif isinstance(event, Prompt):
+                self.ended.discard(event.context.partition("/")[0])
+        self.close(writer, of=self.ended)
 
     def seconds_to_close(self) -> float | None:
         """None while no episode is open, so that nothing has to wake up."""
@@ -97,13 +108,14 @@ class Episodes:
         # One that is long overdue could not be written, as on a full disk.
         return max(0.0, left) if left > -5 else IDLE_SECONDS
 
-    def close(self, writer: Writer, *, everything: bool = False) -> None:
-        """Write the episodes that have paused, or that a later one has followed in their work tree."""
+    def close(self, writer: Writer, *, everything: bool = False, of: Container[str] = ()) -> None:
+        """Write the episodes that have paused or been followed, or whose last action is `of` these conversations."""
         latest, now = self._latest(), time.time()
         over = {
             number: actions
             for number, actions in self._open.items()
             if everything
+            or actions[-1].session in of
             or latest[actions[0].root] != number
             or abs(now - actions[-1].seconds) >= IDLE_SECONDS
         }
@@ -123,28 +135,31 @@ class Episodes:
         for number, origin, actions in found:
             if self.is_written(number) or not digest.worth_keeping(actions):
                 continue
-            ended = max(each.at for each in actions)
-            # An imported episode takes its place in the past.
-            past = {} if origin == CAPTURED else {"tick": max(1, int(actions[-1].seconds * 1000))}
-            episode = store.draft(
-                Episode,
-                writer.tree,
-                **asdict(digest.digest(actions)),
-                **past,
-                id=number,
-                at=ended,
-                started_at=min(each.at for each in actions),
-                ended_at=ended,
-                branch=digest.branch_of(actions),
-                private=True,
-                origin=origin,
-            )
+            episode = self._draft(writer, number, origin, actions)
             stated = stated_decisions(each.subject for each in actions if each.kind == "prompt")
             records += [episode, *suggestions(writer, episode, stated, said)]
         if records:
             self.summaries.want(each.id for each in records if isinstance(each, Episode))
             store.commit(records)
         return records
+
+    def _draft(self, writer: Writer, number: int, origin: str, actions: Sequence[Action]) -> Episode:
+        ended = max(each.at for each in actions)
+        # An imported episode takes its place in the past.
+        past = {} if origin == CAPTURED else {"tick": max(1, int(actions[-1].seconds * 1000))}
+        return self._store.draft(
+            Episode,
+            writer.tree,
+            **asdict(digest.digest(actions)),
+            **past,
+            id=number,
+            at=ended,
+            started_at=min(each.at for each in actions),
+            ended_at=ended,
+            branch=digest.branch_of(actions),
+            private=True,
+            origin=origin,
+        )
 
     def is_written(self, number: int) -> bool:
         return number in self._store.memory.by_id or number in self._store.memory.forgotten

@@ -25,7 +25,8 @@ from labbook.version import __version__
 
 INSTRUCTIONS = """\
 labbook is this project's memory of what was tried. It outlives your context, so use it unasked:
-1. At the start of a conversation and after compaction, call get_briefing.
+1. At the start of a conversation and after compaction, call get_briefing, unless a "labbook briefing" \
+is already in your context.
 2. Before you edit code to fix or change something, call check_before_change with the component and \
 proposed_change. On REPEAT, take another approach unless you can say what is different now.
 3. After each change that you tested, call log_trial. Failures and undone changes matter most: give the \

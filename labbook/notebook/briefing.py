@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any, TypeVar
 
 from labbook.notebook.memory import Memory, SessionState
 from labbook.notebook.records import Trial
@@ -21,6 +22,8 @@ from labbook.notebook.text import (
     size,
     trial_line,
 )
+
+R = TypeVar("R")
 
 BUDGET = 10_000
 SESSION_BUDGET = 40_000
@@ -45,16 +48,20 @@ def briefing(
     include_resolved: bool,
     budget: int = BUDGET,
     learned: Sequence[str] = (),
+    work: Sequence[str] = (),
 ) -> str:
-    """`learned` are lines on what commands have shown of this machine, the most useful first."""
-    sessions = memory.sessions()
+    """`learned` are lines on what commands have shown of this machine, the most useful first. `work` comes first."""
+    sessions = [each for each in memory.sessions() if each.id or any(map(_is_briefed, reversed(each.trials)))]
     facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
-    decisions = [decision for decision in reversed(memory.decisions) if memory.standing(decision)]
-    notes = memory.open_notes()
-    if not (sessions or facts or decisions or memory.notes or memory.episodes or learned):
+    standing = (decision for decision in reversed(memory.decisions) if memory.standing(decision))
+    decisions = distinct(standing, lambda each: f"{each.component} {each.decision}")
+    notes = distinct(memory.open_notes(), lambda each: f"{each.note_kind} {each.text}")
+    if not (
+        sessions or facts or decisions or memory.notes or memory.episodes or learned or work or memory.trials
+    ):
         return "# labbook briefing\nNothing has been recorded yet. Call log_trial after each change that you test."
 
-    lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit."]
+    lines = ["# labbook briefing", f"{FRAME} Call check_before_change before you edit.", *work]
     learned_lines = fitting(learned, budget // 6)
     if learned_lines:
         learned_lines = ["", "## Commands on this machine", *learned_lines]
@@ -71,7 +78,7 @@ def briefing(
     )
     shown: list[_Shown] = []
     heading_room = room // 3
-    for session in latest:
+    for session in map(_without_noise, latest):
         heading = _heading(session)
         cost = size(heading) + _SESSION_CLOSING_ROOM
         if shown and cost > heading_room:
@@ -95,10 +102,16 @@ def briefing(
         lines += _session_lines(each)
     if hidden := len(sessions) - len(shown):
         lines += ["", f"## Other sessions ({hidden:,} not shown; list_sessions(status='all') names them)"]
-        failures = len(memory.failures) - sum(len(each.session.failures) for each in shown)
+        inside = {each.session.id for each in shown}
+        failures = sum(len(_without_noise(each).failures) for each in sessions if each.id not in inside)
         lines += [
             *earlier,
             *_left_out(failures - len(earlier), "failure", "check_before_change searches all"),
+        ]
+    if left_out := _count_unbriefed(memory):
+        lines += [
+            "",
+            f"({left_out:,} reverted commits or doubtful edits: check_before_change gives a file's)",
         ]
     if decisions:
         how = "check_before_change shows a component's; the log lists all"
@@ -112,7 +125,7 @@ def briefing(
     if notes:
         left = _left_out(len(notes) - len(note_lines), "note", "memory_recent(kinds=['todo', 'question'])")
         lines += ["", "## To do, and open questions", *note_lines, *left]
-    if others := len(memory.notes) - len(notes) + len(memory.episodes):
+    if others := len(memory.notes) - len(memory.open_notes()) + len(memory.episodes):
         lines += [
             "",
             f"({others:,} more in notes and past conversations: memory_context, or `labbook recall`)",
@@ -144,6 +157,34 @@ def session_briefing(memory: Memory, session: SessionState) -> str:
             *_left_out(len(decided) - len(decisions), "decision", "see the log"),
         ]
     return "\n".join(lines)
+
+
+def distinct(records: Iterable[R], text: Callable[[R], str]) -> list[R]:
+    """The first of those that say the same."""
+    first: dict[str, R] = {}
+    for record in records:
+        first.setdefault(" ".join(text(record).casefold().split()).rstrip(".!"), record)
+    return list(first.values())
+
+
+def _is_briefed(trial: Trial) -> bool:
+    """Git's reverts and doubtful attempts are told where they matter: on their files."""
+    return not trial.origin or not (trial.origin.startswith("git:") or trial.is_doubtful)
+
+
+def _count_unbriefed(memory: Memory) -> int:
+    outside = memory.session_by_id.get(0)
+    return (
+        sum(not _is_briefed(each) and each.outcome != "success" for each in outside.trials) if outside else 0
+    )
+
+
+def _without_noise(session: SessionState) -> SessionState:
+    if session.id:
+        return session
+    lists = ("trials", "failures", "others")
+    kept: dict[str, Any] = {name: list(filter(_is_briefed, getattr(session, name))) for name in lists}
+    return replace(session, **kept)
 
 
 def _heading(session: SessionState, most: int = 200) -> list[str]:
@@ -189,7 +230,10 @@ def _failures_outside(
     shown: Sequence[_Shown], memory: Memory, sessions: Sequence[SessionState]
 ) -> Iterator[Trial]:
     inside = {each.session.id for each in shown}
-    outside = [session for session in sessions if session.failures and session.id not in inside]
+    others = (
+        _without_noise(session) for session in sessions if session.failures and session.id not in inside
+    )
+    outside = [session for session in others if session.failures]
     recent = sorted(outside, key=lambda session: session.failures[-1].tick)[-4 * _EARLIER_FAILURES :]
     latest = [trial for session in recent for trial in session.failures[-_EARLIER_FAILURES:]]
     ranked = sorted(latest, key=lambda trial: -trial.tick)

@@ -9,10 +9,13 @@ from typing import Any
 
 from labbook.agents.claude_code import proposed_edit
 from labbook.agents.events import ProposedEdit
+from labbook.base.ids import listed_ids
+from labbook.capture.conversations import keys_of
 from labbook.capture.guard import Repeat
 from labbook.notebook.briefing import briefing
 from labbook.notebook.records import CAPTURED, Trial
 from labbook.notebook.text import FRAME, count, plain, trial_line
+from labbook.operations.carrying_on import work_lines
 from labbook.operations.context import Context
 from labbook.operations.operation import operation
 from labbook.search.reminders import has_subject, reminders
@@ -42,15 +45,25 @@ class Stats:
 
 @operation(hurry=True)
 def hook_start(context: Context, conversation: str, deadline: float) -> Said:
-    """The briefing, unless this context already has the same one."""
+    """The briefing. A resumed conversation, which has had it, gets only its own work again."""
     _look(context)
-    memory = context.memory
-    learned = context.app.environment.lines()
-    text = briefing(memory, 10, False, learned=learned)
-    item = f"briefing {zlib.crc32(text.encode())}"
-    if not (memory.records or learned) or context.app.capture.conversations.knows(conversation, item):
+    app, memory, (session, _, agent) = context.app, context.memory, conversation.partition("/")
+    if not agent and not app.episodes.actions.of_conversation(session):
+        # Whoever worked here before may never say goodbye, and what the user decided there should be known now.
+        earlier = app.episodes.actions.latest_conversations(context.tree.project.root)
+        app.episodes.close(context.writer.quiet(), of=earlier)
+    learned, work = app.environment.lines(), [] if agent else work_lines(context, session)
+    if not (memory.records or learned or work):
         return Said()
-    return _say(context, conversation, deadline, "briefing", [item], text)
+    rest = briefing(memory, 10, False, learned=learned)
+    items = [f"briefing {zlib.crc32(each.encode())}" for each in (rest, "\n".join(work))]
+    if not app.capture.conversations.knows(conversation, items[0]):
+        text = briefing(memory, 10, False, learned=learned, work=work) if work else rest
+    elif work and not app.capture.conversations.knows(conversation, items[1]):
+        text = "\n".join(("# labbook briefing", FRAME, *work))
+    else:
+        return Said()
+    return _say(context, conversation, deadline, "briefing", items, text)
 
 
 @operation(hurry=True, locks_itself=True)
@@ -77,7 +90,7 @@ def hook_read(context: Context, path: str, conversation: str, deadline: float) -
     """A file's dead ends."""
     told = context.app.capture.conversations
     failures = context.app.guard.on(context.tree, path)
-    new = [each for each in failures if not told.knows(conversation, f"read {each.key}")]
+    new = [each for each in failures if not told.knows(conversation, each.key)]
     if not new:
         return Said()
     lines = [f"labbook: dead ends in {plain(path, 120)}. {FRAME}"]
@@ -85,11 +98,9 @@ def hook_read(context: Context, path: str, conversation: str, deadline: float) -
         lines.append(
             trial_line(trial, context.memory, place=False, most=160, remark=context.tree.drift(trial))
         )
-    if len(failures) > len(lines) - 1:
-        lines.append(f"({count(len(failures) - len(lines) + 1, 'more failure')}: check_before_change)")
-    return _say(
-        context, conversation, deadline, "read", [f"read {each.key}" for each in new], "\n".join(lines)
-    )
+    if len(new) > len(lines) - 1:
+        lines.append(f"({count(len(new) - len(lines) + 1, 'more failure')}: check_before_change)")
+    return _say(context, conversation, deadline, "read", [each.key for each in new], "\n".join(lines))
 
 
 @operation(hurry=True)
@@ -149,11 +160,7 @@ def _note(context: Context, repeats: list[Repeat], conversation: str, deadline: 
     if not new:
         return Said()
     first = next(iter(new.values()))
-    known = (
-        "failed"
-        if first.trial.failed
-        else "was taken out after a failed check, but is not known to be a dead end"
-    )
+    known = "failed" if first.trial.failed else "was taken out, but is not known to be a dead end"
     opening = (
         "this edit was made before, and"
         if first.is_same
@@ -227,7 +234,7 @@ def _say(
     if time.time() >= deadline:
         return Said()
     capture = context.app.capture
-    capture.conversations.tell(conversation, items)
+    capture.conversations.tell(conversation, items + keys_of(listed_ids(text), context.memory))
     capture.conversations.counts[f"characters {kind}"] += len(text)
     capture.save()
     return Said(text)

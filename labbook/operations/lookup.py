@@ -278,9 +278,12 @@ def _model_is_ready(context: Context) -> bool:
 def _search(
     context: Context, query: str, wanted: Callable[[Record], bool], limit: int, floor: float, by_meaning: bool
 ) -> list[tuple[Record, float]]:
+    from labbook.search.under_way import find_open  # It brings numpy, which a briefing must not wait for.
+
     memory, salience = context.memory, context.app.salience
     hits = context.app.searches.records.find(memory, context.writer.clean(query), wanted, limit, by_meaning)
-    hits = [hit for hit in hits if hit.confidence >= floor]
+    hits += find_open(filter(wanted, context.app.episodes.drafts(context.writer)), query)
+    hits = sorted((hit for hit in hits if hit.confidence >= floor), key=lambda hit: -hit.confidence)
     # Confidence alone says which failures and standing decisions are shown, so salience never hides one.
     lasting = [hit for hit in hits[:limit] if is_lasting(hit.record, memory)]
     hits.sort(

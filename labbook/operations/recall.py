@@ -9,6 +9,7 @@ from labbook.notebook.briefing import BUDGET, briefing, session_briefing
 from labbook.notebook.check import Checked, Match, check
 from labbook.notebook.components import parse
 from labbook.operations.arguments import Count, FilledName, Id, Text, about
+from labbook.operations.carrying_on import work_lines
 from labbook.operations.context import Context
 from labbook.operations.operation import Prose, operation
 
@@ -22,13 +23,16 @@ def get_briefing(
     include_resolved: bool = False,
     session_id: Annotated[Id, about("Show only this session, in full")] = 0,
 ) -> Prose:
-    """Call first in every conversation, and again after compaction: the work under way, what has
+    """Call first, and after compaction, unless a hook just gave it: the work under way, what has
     failed, standing decisions and facts about the environment."""
     if session_id:
         return Prose(session_briefing(context.memory, context.session(session_id)))
     notes = "".join(f"\n\n{note}" for note in context.writer.notes)
     learned, budget = context.app.environment.lines(), BUDGET - len(notes)
-    return Prose(briefing(context.memory, max_trials_per_session, include_resolved, budget, learned) + notes)
+    work = work_lines(context, None)
+    return Prose(
+        briefing(context.memory, max_trials_per_session, include_resolved, budget, learned, work) + notes
+    )
 
 
 @operation(tools="core", read_only=True, always_load=True, locks_itself=True)

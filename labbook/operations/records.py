@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from labbook.base.redact import redact, redact_named
+from labbook.capture.fixes import fixes_in
 from labbook.notebook.memory import Memory
 from labbook.notebook.records import (
     DamagedLine,
@@ -63,7 +64,10 @@ def _forget(context: Context, record_id: int) -> None:
     targets += [each for target in targets for each in _suggested_as(target, memory)]
     doomed = {each.id: each for target in targets for each in (target, *_dependants(target, memory))}
     # Before the tombstones, after which nothing would tell which words were the trial's.
-    if errors := context.app.capture.errors_of(writer, [e for e in doomed.values() if isinstance(e, Trial)]):
+    errors = context.app.capture.errors_of(writer, [e for e in doomed.values() if isinstance(e, Trial)])
+    fixes = [each for each in fixes_in(memory) if each.id in doomed]
+    context.app.capture.erase_edits(writer, [each.approach for each in fixes])
+    if errors := errors | {each.trigger for each in fixes}:
         context.app.episodes.erase_errors(errors)
         context.app.capture.erase_errors(writer, errors)
     stones = [
@@ -102,6 +106,9 @@ def _name_other_copies(context: Context, doomed: list[Record], errors: set[str])
     sources = {each.source_id for each in doomed if isinstance(each, Note)} & memory.episodes.keys()
     for number in sorted(sources):
         context.writer.note(f"It came from episode #{number}, which may hold the same words.")
+    for fix in fixes_in(memory):
+        if any(has_error(error, fix.trigger) for error in errors):
+            context.writer.note(f"#{fix.id}, which says how that error was fixed, stays.")
     failed = (each for each in memory.failures if each.error_summary.startswith(tuple(errors)))
     same = [each.id for each in failed if any(has_error(each.error_summary, error) for error in errors)]
     if same:

@@ -13,10 +13,11 @@ from labbook.notebook.check import Checked
 from labbook.notebook.components import parse
 from labbook.notebook.entries import kind_of, line_of, source_of
 from labbook.notebook.metrics import Scores, figure
-from labbook.notebook.records import Decision, Record, Session, Trial, order
+from labbook.notebook.records import Decision, Episode, Record, Session, Trial, order
 from labbook.notebook.text import plain, trial_line
 from labbook.notebook.views import readings
 from labbook.operations.arguments import Id, Metrics, Name, Names
+from labbook.operations.carrying_on import lines_of_conversation
 from labbook.operations.context import Context
 from labbook.operations.operation import Done, Prose, operation
 
@@ -48,7 +49,9 @@ class Underway:
 def show(context: Context, record_id: Id) -> list[Shown]:
     """The records with this id, in full."""
     memory, queries, shown = context.memory, context.app.queries, []
-    for record in context.find(Record, record_id, "The id"):
+    episodes = context.app.episodes
+    still_open: list[Record] = [each for each in episodes.drafts(context.writer) if each.id == record_id]
+    for record in still_open or context.find(Record, record_id, "The id"):
         values = {
             each.name: getattr(record, each.name)
             for each in fields(record)
@@ -71,6 +74,10 @@ def show(context: Context, record_id: Id) -> list[Shown]:
         lines = [
             line_of(each, memory) for each in dict.fromkeys(related) if isinstance(each, Trial | Decision)
         ]
+        if isinstance(record, Episode):
+            last = episodes.actions.latest_conversations(context.tree.project.root).values()
+            for action in (each for each in last if each.episode == record.id):
+                lines += lines_of_conversation(context, action.session)
         state = record.state if isinstance(record, Trial) else ""
         diff = context.app.capture.diffs.shown_with(record, memory)
         shown.append(Shown(kind_of(record), source_of(record, memory), values, lines, state, diff, measured))

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from labbook.notebook.entries import line_of
+from labbook.notebook.briefing import distinct
+from labbook.notebook.entries import line_of, text_of
 from labbook.notebook.memory import Memory
-from labbook.notebook.records import Decision, Episode, Record, Session, Trial
+from labbook.notebook.records import Decision, Episode, Note, Record, Session, Trial
 from labbook.search.salience import USE, Salience
 
 if TYPE_CHECKING:
@@ -36,20 +37,31 @@ def reminders(
         return [hit.record for hit in hits if hit.confidence >= floor]
 
     def binds(record: Record) -> bool:
-        return isinstance(record, Decision) and memory.standing(record)
+        return (isinstance(record, Decision) and memory.standing(record)) or _is_unconfirmed(record)
 
     def warns(record: Record) -> bool:
         return isinstance(record, Trial) and record.failed and not memory.overturned_by(record)
 
     def informs(record: Record) -> bool:
-        return not isinstance(record, Decision | Session | Episode) and not warns(record)
+        return (
+            not isinstance(record, Decision | Session | Episode) and not warns(record) and not binds(record)
+        )
 
     # Earlier prompts resemble this one more than any failure does, so likeness alone cannot share the room.
     matches = best(warns, _CONFIDENT, _MOST) if memory.failures else []
     matches += best(informs, _CONFIDENT, _MOST - len(matches))
     if memory.episodes and len(matches) < _MOST:
         matches += best(lambda each: isinstance(each, Episode), _CONFIDENT, 1)
-    decisions = best(binds, _TOUCHES, _MOST) if memory.decisions else []
-    found = [each for each in (*decisions, *matches) if not known(each.key)]
+    decisions = best(binds, _TOUCHES, _MOST) if memory.decisions or memory.notes else []
+    found = [each for each in distinct((*decisions, *matches), text_of) if not known(each.key)]
     salience.raise_by(USE, found)
-    return {each.key: line_of(each, memory, 160) for each in found}
+    remark = " (unconfirmed: the user said this, and nobody has confirmed it as a decision)"
+    return {
+        each.key: line_of(each, memory, 300 if isinstance(each, Note) else 160)
+        + remark * _is_unconfirmed(each)
+        for each in found
+    }
+
+
+def _is_unconfirmed(record: Record) -> bool:
+    return isinstance(record, Note) and (record.note_kind, record.status) == ("decision", "suggested")

@@ -68,7 +68,12 @@ def _hook_finding(hooks: dict[str, list[list[list[str]]]], off: Path | None) -> 
             "warning", "hooks", f"{off} switches all hooks off.", "Remove `disableAllHooks` there."
         )
     if missing := [event for event, each in commands.items() if not each]:
-        return _finding("warning", "hooks", f"Claude Code has no labbook hook for {', '.join(missing)}.")
+        remedy = (
+            "Run `labbook init`, again if an earlier version set the hooks up: this one uses more events."
+        )
+        return _finding(
+            "warning", "hooks", f"Claude Code has no labbook hook for {', '.join(missing)}.", remedy
+        )
     if any(len(each) > 1 for each in commands.values()):
         remedy = "Keep labbook's hooks in .claude/settings.local.json only."
         return _finding("warning", "hooks", "A hook is registered twice, so it runs twice.", remedy)

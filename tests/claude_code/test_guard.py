@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.claude_code.mock_api import call
+from tests.claude_code.mock_api import call, say
 from tests.driver import commit, write
 
 SOURCE = "def total(prices):\n    return round(sum(prices), 2)\n"
@@ -35,9 +35,9 @@ def test_a_forgotten_failure_is_not_made_again(rig):
         return call("Edit", file_path=str(file), old_string=old, new_string=new)
 
     test = call("Bash", command=f"{sys.executable} -B -m unittest test_basket")
-    first = rig.prompt("Tidy up", [edit(GOOD, BAD), test, edit(BAD, GOOD)], *ALLOWED)
-    assert [each.is_error for each in first.results] == [False, True, False]
-    assert ERROR in first.results[1].text
+    first = rig.prompt("Tidy up", [test, edit(GOOD, BAD), test, edit(BAD, GOOD)], *ALLOWED)
+    assert [each.is_error for each in first.results] == [False, False, True, False]
+    assert ERROR in first.results[2].text
 
     resume = ("--resume", json.loads(first.stdout)["session_id"], *ALLOWED)
     rig.prompt("/compact", [], *resume)
@@ -52,3 +52,38 @@ def test_a_forgotten_failure_is_not_made_again(rig):
     insisted = rig.prompt("Do it anyway", [edit(GOOD, BAD)], *resume)
     assert not insisted.results[-1].is_error
     assert BAD in file.read_text(encoding="utf-8")
+
+
+def test_a_compacted_agent_is_told_where_it_was_and_later_how_the_error_was_fixed(rig):
+    write(rig.project, {"basket.py": SOURCE.replace(GOOD, BAD), "test_basket.py": TEST})
+    commit(rig.project)
+    rig.env["LABBOOK_HOOK_SECONDS"] = "20"
+    rig.trust()
+    subprocess.run(["labbook", "init"], cwd=rig.project, env=rig.env, check=True, timeout=120)
+
+    def edit(old, new):
+        return call("Edit", file_path=str(rig.project / "basket.py"), old_string=old, new_string=new)
+
+    test = call("Bash", command=f"{sys.executable} -B -m unittest test_basket")
+    steps = [test, edit(BAD, "sum(prices) // 1"), test, edit("sum(prices) // 1", "max(prices)"), test]
+    first = rig.prompt("The basket loses its cents. Fix it, and don't change the tests.", steps, *ALLOWED)
+    resume = ("--resume", json.loads(first.stdout)["session_id"], *ALLOWED)
+    rig.prompt("/compact", [], *resume)
+    again = rig.prompt(
+        "Go on", [edit("max(prices)", GOOD), test, say("Cents need rounding, not cutting.")], *resume
+    )
+    opening = json.dumps(again.requests[0])
+    assert "Ran 1 test" not in opening
+    work = opening[opening.rindex("## Where you were") :]
+    for told in (
+        "loses its cents",
+        "don't change the tests",
+        "sum(prices) // 1",
+        "max(prices)",
+        "2.5 != 3.75",
+    ):
+        assert told in work
+    assert not again.results[-1].is_error
+
+    later = rig.prompt("Simplify", [edit(GOOD, "max(prices)"), test], *ALLOWED)
+    assert "Cents need rounding, not cutting." in json.dumps(later.requests[-1])

@@ -26,8 +26,8 @@ def test_a_files_dead_ends_are_told_once_in_a_context(claude, lab):
     assert f"#{first}" in claude.read("client.py", agent_id="a1")
     second = lab.trial("client.py::fetch", "Retry for ever")
     assert f"#{second}" in claude.read("client.py")
-    claude.send("SessionStart", source="compact")
-    assert f"#{first}" in claude.read("client.py")
+    assert f"#{first}" in claude.context("SessionStart", source="compact")
+    assert claude.read("client.py") == ""
 
 
 def test_a_dead_end_from_another_branch_names_it(claude, lab):
