@@ -72,7 +72,9 @@ class Fixes:
             each for number in numbers for each in memory.by_id.get(number, ()) if isinstance(each, Note)
         ]
         if notes and words.strip():
-            texts = ((each, f"{each.text}. The agent said: {writer.clean(words).rstrip('. ')}") for each in notes)
+            texts = (
+                (each, f"{each.text}. The agent said: {writer.clean(words).rstrip('. ')}") for each in notes
+            )
             writer.store.commit(
                 [writer.amendment(each, {"text": text}, private=True) for each, text in texts]
             )
