@@ -41,7 +41,7 @@ def test_the_budget_holds_as_the_client_counts_it(filler, sessions):
                 session, long, component=f"{at}{long[:900]}", error_summary=long, key_learning=long
             )
     for at in range(60):
-        notes.decision(long, rationale=long, session_id=session)
+        notes.decision(f"{at} {long}", rationale=long, session_id=session)
         notes.fact(f"{at}{long[:900]}", long)
     memory = notes.memory()
     text = briefing(memory, 1000, True)
