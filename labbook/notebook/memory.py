@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
-from labbook.notebook import words
+from labbook.notebook import language, words
 from labbook.notebook.components import Components, parse
 from labbook.notebook.metrics import Goal, Scores
 from labbook.notebook.records import (
@@ -406,6 +406,9 @@ def _is_equal(first: Record, second: Record) -> bool:
 
 def _same_approach(failure: Trial, success: Trial) -> bool:
     """Strict on purpose: a failure that is wrongly overturned stops warning."""
+    told = failure.change_description, success.change_description
+    if any(map(language.is_foreign, told)) and not language.nearly_the_same(*told):
+        return False  # One more word may be a "not".
     before, after = words.terms(failure.change_description), words.terms(success.change_description)
     if not before:
         return failure.change_description == success.change_description

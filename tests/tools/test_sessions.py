@@ -88,3 +88,12 @@ def test_long_answers_are_whole_or_say_what_they_left_out(repo, direct):
     page = lab.list_sessions()
     assert f"offset={len(page)}" in page[-1]["more"]
     assert lab.list_sessions(offset=len(page))[0]["id"] == page[-1]["id"] - 1
+
+
+def test_a_success_that_negates_a_failure_in_another_language_does_not_overturn_it(repo, direct):
+    lab, told = direct(repo), "Verbindungen nach jeder Anfrage im Pool {}wiederverwenden"
+    lab.trial("src/db.py", told.format(""))
+    lab.trial("src/db.py", told.format("niemals "), "success")
+    assert "overturned" not in lab.check("src/db.py")
+    lab.trial("src/db.py", told.format(""), "success")
+    assert "overturned" in lab.check("src/db.py")
