@@ -36,7 +36,7 @@ class Fixes:
         said = _earlier_fix(writer, check)
         known = {(each.trigger, each.approach) for each in fixes_in(writer.memory)}
         notes: dict[str, Note] = {}
-        for name, red in _turned_green(evidence, check).items():
+        for name, red in _turned_green(evidence, check):
             new = set(check.present).difference(red.present)
             changes = {
                 name_of(change): change
@@ -44,7 +44,8 @@ class Fixes:
                 for change in each.changes
                 if name_of(change) in new and change.path not in each.scratch
             }
-            if not changes or red.run.slip:
+            # An error that went with the edit that had brought it was not fixed.
+            if not changes or red.run.slip or _is_of_a_dropped_edit(evidence, name, red, check):
                 continue
             error, how = (
                 writer.clean(failure_line(name, red.run.failures[name])),
@@ -84,23 +85,28 @@ def fixes_in(memory: Memory) -> list[Note]:
     return [each for each in memory.notes if each.origin == CAPTURED and each.note_kind == "resolved"]
 
 
-def _turned_green(evidence: Evidence, green: Check) -> dict[str, Check]:
-    """Each failure that this check ends, with the first of the latest runs in a row that had its error."""
-    red: dict[str, Check] = {}
+def _turned_green(evidence: Evidence, green: Check) -> list[tuple[str, Check]]:
+    """Each failure that this check ends: the first run with each of the errors that it has had since it was green."""
+    red: list[tuple[str, Check]] = []
     for check in evidence.checks[:-1]:
         if check.run.stashed or check.author.partition("/")[0] != green.author.partition("/")[0]:
             continue
-        red = {name: each for name, each in red.items() if not shows_passing(check.run, each.run, name)}
+        red = [(name, each) for name, each in red if not shows_passing(check.run, each.run, name)]
         for name, error in check.run.failures.items():
-            if name not in red or not same_error(red[name].run.failures[name], error):
-                red[name] = check
-    return {
-        name: each
-        for name, each in red.items()
+            if not any(name == known and same_error(each.run.failures[name], error) for known, each in red):
+                red.append((name, check))
+    return [
+        (name, each)
+        for name, each in red
         if each.era == green.era
         and (name or each.run.failures[name])
         and shows_passing(green.run, each.run, name)
-    }
+    ]
+
+
+def _is_of_a_dropped_edit(evidence: Evidence, name: str, red: Check, green: Check) -> bool:
+    was_red_before = any(each.at < red.at and name in each.run.failures for each in evidence.checks)
+    return was_red_before and bool(evidence.own_code(red.present).difference(green.present))
 
 
 def _earlier_fix(writer: Writer, check: Check) -> list[Remark]:

@@ -23,6 +23,10 @@ ERROR = "3 != 3.75"
 ALLOWED = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
 
 
+def check():
+    return call("Bash", command=f"{sys.executable} -B -m unittest test_basket")
+
+
 def test_a_forgotten_failure_is_not_made_again(rig):
     write(rig.project, {"basket.py": SOURCE, "test_basket.py": TEST})
     commit(rig.project)
@@ -34,8 +38,7 @@ def test_a_forgotten_failure_is_not_made_again(rig):
     def edit(old, new):
         return call("Edit", file_path=str(file), old_string=old, new_string=new)
 
-    test = call("Bash", command=f"{sys.executable} -B -m unittest test_basket")
-    first = rig.prompt("Tidy up", [test, edit(GOOD, BAD), test, edit(BAD, GOOD)], *ALLOWED)
+    first = rig.prompt("Tidy up", [check(), edit(GOOD, BAD), check(), edit(BAD, GOOD)], *ALLOWED)
     assert [each.is_error for each in first.results] == [False, False, True, False]
     assert ERROR in first.results[2].text
 
@@ -64,13 +67,18 @@ def test_a_compacted_agent_is_told_where_it_was_and_later_how_the_error_was_fixe
     def edit(old, new):
         return call("Edit", file_path=str(rig.project / "basket.py"), old_string=old, new_string=new)
 
-    test = call("Bash", command=f"{sys.executable} -B -m unittest test_basket")
-    steps = [test, edit(BAD, "sum(prices) // 1"), test, edit("sum(prices) // 1", "max(prices)"), test]
+    steps = [
+        check(),
+        edit(BAD, "sum(prices) // 1"),
+        check(),
+        edit("sum(prices) // 1", "max(prices)"),
+        check(),
+    ]
     first = rig.prompt("The basket loses its cents. Fix it, and don't change the tests.", steps, *ALLOWED)
     resume = ("--resume", json.loads(first.stdout)["session_id"], *ALLOWED)
     rig.prompt("/compact", [], *resume)
     again = rig.prompt(
-        "Go on", [edit("max(prices)", GOOD), test, say("Cents need rounding, not cutting.")], *resume
+        "Go on", [edit("max(prices)", GOOD), check(), say("Cents need rounding, not cutting.")], *resume
     )
     opening = json.dumps(again.requests[0])
     assert "Ran 1 test" not in opening
@@ -85,5 +93,6 @@ def test_a_compacted_agent_is_told_where_it_was_and_later_how_the_error_was_fixe
         assert told in work
     assert not again.results[-1].is_error
 
-    later = rig.prompt("Simplify", [edit(GOOD, "max(prices)"), test], *ALLOWED)
-    assert "Cents need rounding, not cutting." in json.dumps(later.requests[-1])
+    write(rig.project, {"basket.py": SOURCE.replace(GOOD, BAD)})
+    later = rig.prompt("Run the tests", [check()], *ALLOWED)
+    assert "Cents need rounding, not cutting." in json.dumps(later.requests[-1]["messages"][-1])
