@@ -1,12 +1,23 @@
-"""A Jupyter notebook as source text: its code cells, without their outputs or execution counts."""
+"""A Jupyter notebook as source text: its cells, without their outputs or execution counts."""
 
 from __future__ import annotations
 
 import json
+import re
+from typing import Any, NamedTuple
 
 LARGEST = 50 << 20  # bytes, which are mostly outputs
 # Each cell starts with a comment that gives its type and id, so that an edit can find its cell in the text.
 _HEADER = "# %% labbook cell: "
+_SOURCE_KEY = re.compile(r'"source"\s*:\s*')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_INLINE_DATA = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
+
+
+class Cell(NamedTuple):
+    language: str  # The kernel's, as the notebook spells it, or "markdown" or "text".
+    source: str
+    file_lines: tuple[int, ...]  # The line of the file that holds each line of `source`.
 
 
 def is_notebook(path: str) -> bool:
@@ -22,6 +33,35 @@ def code_of(notebook: str | bytes) -> str | None:
         )
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
+
+
+def cells_of(notebook: bytes) -> list[Cell] | None:
+    """Every cell, without outputs and pasted images. None if it is no notebook."""
+    text = notebook.decode("utf-8-sig", "replace")
+    try:
+        parsed = json.loads(text)
+        languages = {"code": _kernel_language(parsed.get("metadata") or {}), "markdown": "markdown"}
+        keys, decoder, cells = _SOURCE_KEY.finditer(text), json.JSONDecoder(), []
+        line, counted = 1, 0
+        for cell in parsed["cells"]:
+            # Outputs and metadata may have a key called "source" too.
+            values = ((key.end(), *decoder.raw_decode(text, key.end())) for key in keys)
+            start, end = next((start, end) for start, value, end in values if value == cell["source"])
+            file_lines: list[int] = []
+            for string in _STRING.finditer(text, start, end):
+                line, counted = line + text.count("\n", counted, string.start()), string.start()
+                file_lines += [line] * json.loads(string[0]).count("\n")
+            source = _INLINE_DATA.sub("…", "".join(cell["source"]).replace("\r\n", "\n"))
+            language = languages.get(cell["cell_type"], "text")
+            cells.append(Cell(language, source.encode(errors="replace").decode(), (*file_lines, line)))
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError):
+        return None
+    return cells
+
+
+def _kernel_language(metadata: dict[str, Any]) -> str:
+    named = metadata.get("kernelspec", {}).get("language") or metadata.get("language_info", {}).get("name")
+    return str(named or "python")
 
 
 def with_cell_edited(code: str, mode: str, cell_id: str, cell_type: str, source: str) -> str | None:

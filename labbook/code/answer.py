@@ -58,7 +58,9 @@ def _snippet(hit: Hit, stems: tuple[str, ...], room: int) -> str:
         start, end = _window(lines, _focus(hit, lines, stems), room)
     code = _HEADING_LIKE.sub(" ", "\n".join(lines[start:end]))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
-    shown = f"\n(lines {hit.first + start}-{hit.first + end - 1} shown)" if end - start < len(lines) else ""
+    # A notebook may hold a whole cell on one line of its file.
+    first, last = min(hit.first + start, hit.last), min(hit.first + end - 1, hit.last)
+    shown = f"\n(lines {first}-{last} shown)" if end - start < len(lines) else ""
     return f"{fence}{hit.language}\n{code}\n{fence}{shown}"
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import orjson
 
 from labbook.code.content import Chunk, Content
+from labbook.code.notebooks import CellPlace
 from labbook.code.terms import Postings
 from labbook.code.walk import Stamp
 from labbook.errors import StoreError
@@ -26,7 +27,7 @@ from labbook.version import __version__
 _log = logging.getLogger(__name__)
 
 # A release may cut, tokenise or redact differently, so it starts afresh. Vectors outlive that.
-_FORMAT = zlib.crc32(f"4 {__version__}".encode()) >> 1
+_FORMAT = zlib.crc32(f"5 {__version__}".encode()) >> 1
 _SCHEMA = f"""
     CREATE TABLE contents (key TEXT PRIMARY KEY, outline BLOB, postings BLOB, checksum INTEGER);
     CREATE TABLE texts (key TEXT PRIMARY KEY, text BLOB);
@@ -99,12 +100,17 @@ class Catalog:
                 return None
             if zlib.crc32(row[1], zlib.crc32(row[0])) != row[2]:
                 raise ValueError("a content's checksum is wrong")
-        chunks, definitions, lead = orjson.loads(row[0])
+        chunks, definitions, lead, cells = orjson.loads(row[0])
         found = tuple(Definition._make([*map(sys.intern, fields[:3]), *fields[3:]]) for fields in definitions)
-        return Content(key, tuple(map(Chunk._make, chunks)), found, lead), np.frombuffer(row[1], np.uint64)
+        content = Content(
+            key, tuple(map(Chunk._make, chunks)), found, lead, tuple(map(CellPlace._make, cells))
+        )
+        return content, np.frombuffer(row[1], np.uint64)
 
     def add(self, content: Content, postings: Postings, text: bytes) -> None:
-        outline = orjson.dumps([content.chunks, content.definitions, content.lead], default=tuple)
+        outline = orjson.dumps(
+            [content.chunks, content.definitions, content.lead, content.cells], default=tuple
+        )
         packed = postings.tobytes()
         checksum = zlib.crc32(packed, zlib.crc32(outline))
         with self._use() as db:

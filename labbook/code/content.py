@@ -11,9 +11,11 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+from labbook.base.jupyter import Cell
 from labbook.base.redact import redact
 from labbook.code import terms
 from labbook.code.chunk import cut
+from labbook.code.notebooks import CellPlace, cut_cells
 from labbook.code.terms import Field, Postings
 from labbook.syntax.definitions import INDEXED, find_definitions, names_of
 from labbook.syntax.grammars import Definition
@@ -45,6 +47,7 @@ class Content:
     chunks: tuple[Chunk, ...]
     definitions: tuple[Definition, ...]
     lead: str  # What the file says about itself, in its first comments.
+    cells: tuple[CellPlace, ...] = ()  # Of a notebook.
 
     def __post_init__(self) -> None:
         INDEXED.setdefault(self.key, self)
@@ -62,6 +65,9 @@ class FileInfo:
     @cached_property
     def language(self) -> str:
         return self.content.key.partition(":")[2].replace("tsx", "typescript")
+
+    def is_in(self, language: str) -> bool:
+        return language == self.language or any(cell.language == language for cell in self.content.cells)
 
     @cached_property
     def symbols(self) -> frozenset[str]:
@@ -95,13 +101,18 @@ def passage(symbol: str, code: str) -> str:
     return f"{' '.join(terms.words(symbol))}: {' '.join(terms.words(code)[:_PASSAGE_WORDS])}"
 
 
-def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Postings, bytes]:
+def analyse(key: str, source: str | list[Cell], pause: Callable[[], None]) -> tuple[Content, Postings, bytes]:
     """Return the chunks, their postings and the text to store. All three come from the redacted text."""
-    text = _redact(text, pause)
     grammar = key.partition(":")[2]
-    definitions = find_definitions(text, grammar, pause)
-    lines = text.split("\n")
-    spans = cut(lines, definitions)
+    if isinstance(source, str):
+        text = _redact(source, pause)
+        definitions, lines = find_definitions(text, grammar, pause), text.split("\n")
+        spans, places = cut(lines, definitions), tuple[CellPlace, ...]()
+    else:
+        cells = [cell._replace(source=_redact(cell.source, pause)) for cell in source]
+        text = "\n".join(cell.source for cell in cells)
+        lines = text.split("\n")
+        definitions, spans, places = cut_cells(cells, pause)
     stored = text.encode("utf-8", "replace")
     offsets = [0, *accumulate(len(line) + 1 for line in stored.split(b"\n"))]
     chunks, documents = [], []
@@ -118,7 +129,7 @@ def analyse(key: str, text: str, pause: Callable[[], None]) -> tuple[Content, Po
             documents[at] += terms.pack([terms.term(exact(found.name), Field.DEFINES)])
     head = lines[: spans[:_LEAD_CHUNKS][-1].last] if spans else []
     lead = " ".join(islice(_prose(head, grammar in NOT_CODE), _LEAD_WORDS))
-    return Content(key, tuple(chunks), tuple(definitions), lead), terms.postings_of(documents), stored
+    return Content(key, tuple(chunks), tuple(definitions), lead, places), terms.postings_of(documents), stored
 
 
 def _redact(text: str, pause: Callable[[], None]) -> str:

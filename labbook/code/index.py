@@ -16,6 +16,7 @@ from labbook.code.catalog import Catalog, CatalogLostError
 from labbook.code.chunk import MOST_LINES
 from labbook.code.content import Chunk, FileInfo
 from labbook.code.embeddings import CodeEmbeddings
+from labbook.code.notebooks import in_file
 from labbook.code.query import Query
 from labbook.code.rank import Ranked, rank
 from labbook.code.results import Found, Hit, ScanReport
@@ -151,7 +152,7 @@ class CodeIndex:
                 text = "\n".join(text.split("\n")[first - chunk.first : last - chunk.first + 1])
             if not any(seen.path == file.path and seen.first <= first <= seen.last for seen in hits):
                 hits.append(Hit(file.path, first, last, symbol, file.language, hit.score, text, focus))
-        return tuple(hits[:limit])
+        return tuple(in_file(hit, snapshot.by_path[hit.path].content.cells) for hit in hits[:limit])
 
     def _size_note(self, limit: int) -> list[str]:
         sources = [path for path in self.tree.too_large if language_of(path) not in NOT_CODE]
@@ -223,7 +224,7 @@ def _allowed(snapshot: Snapshot, language: str, prefix: str) -> NDArray[np.bool_
     if not language and not prefix:
         return np.ones(len(snapshot.files), np.bool_)
     return np.array(
-        [file.path.startswith(prefix) and language in ("", file.language) for file in snapshot.files],
+        [file.path.startswith(prefix) and (not language or file.is_in(language)) for file in snapshot.files],
         np.bool_,
     )
 

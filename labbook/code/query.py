@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from labbook.code import terms
@@ -14,6 +14,8 @@ _SYMBOL = re.compile(rf"(?:[\w$]+(?:::|->|[.#:\\]))*(?:{_NAME.pattern})")
 _DECLARES = re.compile(
     r"^(?:async )?(?:class|def|enum|fn|func|function|interface|struct|trait|type) (?=\S+$)"
 )
+_HCL_HEADER = re.compile(r'(?:resource|data|module|variable|output) (?:"([\w-]+)" )?"([\w-]+)"(?: ?\{)?')
+_DASHED_NAME = re.compile(r"(?:([\w-]+)\.)*([\w-]+)")
 _LOOKS_LIKE_CODE = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w_|_\w|\w(?:::|->|\.)\w")
 _ASKS_FOR_TESTS = re.compile(
     r"(?i)\b(?:test|spec)s? (?:for|of|that|which|cases?|cover\w*)\b|^tests\b"
@@ -36,6 +38,8 @@ class Query:
 
     @classmethod
     def parse(cls, text: str) -> Query:
+        if header := _HCL_HEADER.fullmatch(text.strip()):
+            text = ".".join(filter(None, header.groups()))
         text = _DECLARES.sub("", text.strip()[:2000].strip("`'\""))
         tokens = terms.WORD.findall(text)[:_MOST_WORDS]
         is_symbol = _SYMBOL.fullmatch(text.removesuffix("()")) is not None
@@ -53,3 +57,8 @@ class Query:
                 symbols.append((owners[-1] if owners else "", name))
         asks = (bool(pattern.search(text)) for pattern in (_ASKS_FOR_TESTS, _ASKS_FOR_DOCUMENTS))
         return cls(text, tuple(stems), tuple(compounds), tuple(symbols), is_symbol, *asks)
+
+    def as_dashed_name(self) -> Query | None:
+        """`app-logs` read as one symbol, which it is in Terraform or Lisp. Elsewhere it is two words."""
+        found = _DASHED_NAME.fullmatch(self.text) if "-" in self.text else None
+        return found and replace(self, symbols=((found[1] or "", found[2]),), is_symbol=True)

@@ -57,6 +57,8 @@ def rank(
     allowed: NDArray[np.bool_],
     limit: int,
 ) -> list[Ranked]:
+    if (dashed := query.as_dashed_name()) and _is_defined(snapshot, dashed):
+        query = dashed
     evidence = gather(snapshot, query, cosines)
     scores = combine(snapshot, query, evidence.signals)
     scores[~allowed | (np.diff(snapshot.starts) == 0)] = 0
@@ -190,6 +192,14 @@ def _definitions(snapshot: Snapshot, query: Query) -> dict[int, tuple[float, Def
                 if number not in found or weight > found[number][0]:
                     found[number] = (weight, definition)
     return found
+
+
+def _is_defined(snapshot: Snapshot, query: Query) -> bool:
+    """Whether code defines the query's one symbol, spelled exactly so."""
+    [(_, name)] = query.symbols
+    return any(
+        found.name == name and found.kind != "section" for _, found in _definitions(snapshot, query).values()
+    )
 
 
 def _mentions(snapshot: Snapshot, name: str) -> NDArray[np.intp]:

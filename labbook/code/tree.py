@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
+from labbook.base import jupyter
 from labbook.base.pauses import Pauses
 from labbook.base.text import decode
 from labbook.code.catalog import Catalog, CatalogLostError, Entry
@@ -143,6 +144,8 @@ class Tree:
             # A search keeps a large file that a scan of its path let in, until the file doubles.
             was = entry.stamp[0] if entry and limit is None else 0
             let_in = was > self.limit and stamp[0] < 2 * was
+            # A notebook's size is mostly outputs, which are not indexed.
+            let_in = let_in or (stamp[0] <= jupyter.LARGEST and jupyter.is_notebook(path))
             if stamp[0] > (limit or self.limit) and not let_in:
                 too_large.append(path)
                 continue
@@ -158,18 +161,30 @@ class Tree:
         """The file's new entry, and the file itself if it is text and has changed."""
         trusted = settled(stamp, time.time_ns())
         data = read_file(base + path, 2 * stamp[0] + 4096)
-        text = None if data is None else decode(data)
-        if data is None or text is None or len(text) > max(10, text.count("\n")) * _MINIFIED_LINE:
+        source = None if data is None else self._source(path, data)
+        if data is None or source is None:
             return Entry(trusted, ""), None
-        key = content_key(path, data, text)
+        key = content_key(path, data, source if isinstance(source, str) else "")
         if not force and (old := self._entries.get(path)) and old.key == key:
             return Entry(trusted, key), None
         if not force and (known := self._catalog.content(key)):
             content, postings = known
         else:
-            content, postings, stored = analyse(key, text, pause)
+            content, postings, stored = analyse(key, source, pause)
             self._catalog.add(content, postings, stored)
         return Entry(trusted, key), (FileInfo(path, content), postings)
+
+    def _source(self, path: str, data: bytes) -> str | list[jupyter.Cell] | None:
+        """What is worth indexing of a file. A notebook that does not parse, as in mid-merge, is plain text."""
+        if jupyter.is_notebook(path):
+            cells = jupyter.cells_of(data)
+            size = len(data) if cells is None else sum(len(cell.source) for cell in cells)
+            if size > max(self.limit, _UNSCANNED_LIMIT):
+                return None
+            if cells is not None:
+                return cells
+        text = decode(data)
+        return None if text is None or len(text) > max(10, text.count("\n")) * _MINIFIED_LINE else text
 
     def _publish(
         self, entries: dict[str, Entry], added: list[tuple[FileInfo, Postings]], removed: list[str]

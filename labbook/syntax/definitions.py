@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 from weakref import WeakValueDictionary
 
+from labbook.base.jupyter import Cell, cells_of, is_notebook
 from labbook.base.text import decode
 from labbook.syntax.grammars import GRAMMARS, Definition, parse
-from labbook.syntax.languages import language_of
+from labbook.syntax.languages import LANGUAGES, language_named, language_of
 from labbook.syntax.outline import outline
+from labbook.syntax.scripts import script_of
 
 
 class Parsed(Protocol):
@@ -25,6 +27,11 @@ INDEXED: WeakValueDictionary[str, Parsed] = WeakValueDictionary()
 
 def defined_names(path: str, data: bytes) -> frozenset[str]:
     """The names that a file defines, both as `method` and as `Class.method`."""
+    if is_notebook(path):
+        cells = cells_of(data) or ()
+        return names_of(
+            found for cell in cells for found in find_definitions(cell.source, cell_grammar(cell))
+        )
     text = decode(data)
     if not text:
         return frozenset()
@@ -46,8 +53,14 @@ def grammar_of(path: str, text: str = "") -> str:
     return "tsx" if path.lower().endswith(".tsx") else language_of(path, text)
 
 
+def cell_grammar(cell: Cell) -> str:
+    """A notebook may call its language anything, and only a known name is passed on."""
+    return name if (name := language_named(cell.language)) in LANGUAGES else "text"
+
+
 def find_definitions(text: str, grammar: str, pause: Callable[[], None] = lambda: None) -> list[Definition]:
     """Definitions in reading order, outer before inner, each with the comments above it."""
+    text, grammar = script_of(text, grammar)
     lines = text.split("\n")
     found, unparsed = parse(text, grammar, pause) if grammar in GRAMMARS else (outline(lines, grammar), [])
     if unparsed and grammar not in ("c", "cpp"):  # In those, `struct x` may as well be a use.

@@ -19,6 +19,7 @@ _EXTENSIONS = {
     "swift": "swift",
     "scala": "scala sc sbt",
     "lua": "lua",
+    "astro": "astro",
     "clojure": "clj cljs cljc",
     "cython": "pyx pxd pxi",
     "dart": "dart",
@@ -30,6 +31,7 @@ _EXTENSIONS = {
     "haskell": "hs",
     "hcl": "tf hcl",
     "julia": "jl",
+    "jupyter": "ipynb",
     "nim": "nim",
     "objc": "m mm",
     "ocaml": "ml mli",
@@ -51,7 +53,7 @@ _EXTENSIONS = {
     "rst": "rst",
     "text": "txt",
     "ini": "ini cfg conf properties",
-    "json": "json jsonc json5 jsonl ipynb",
+    "json": "json jsonc json5 jsonl",
     "toml": "toml",
     "xml": "xml xsd plist csproj",
     "yaml": "yaml yml",
@@ -71,8 +73,10 @@ _ALIASES = {
     "golang": "go",
     "node": "javascript",
     "shell": "bash",
+    "terraform": "hcl",
 }
 
+LANGUAGES = frozenset(_EXTENSIONS)
 # Languages of documents and data, as opposed to programs.
 NOT_CODE = frozenset({"html", "ini", "json", "markdown", "rst", "text", "toml", "xml", "yaml"})
 

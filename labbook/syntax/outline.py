@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from labbook.syntax import hcl
 from labbook.syntax.grammars import Definition, Kind
 from labbook.syntax.languages import NOT_CODE
 
@@ -34,6 +35,8 @@ _DEFINITION = re.compile(
 def outline(lines: Sequence[str], language: str) -> list[Definition]:
     if language in ("markdown", "rst", "text"):
         return _sections(list(_headings(lines, language == "markdown")), len(lines))
+    if language == "hcl":
+        return list(hcl.blocks(lines))
     if pattern := _SECTIONS.get(language):
         titles = [(at, found[1]) for at, line in enumerate(lines, 1) if (found := pattern.match(line))]
         return _sections(titles, len(lines))
