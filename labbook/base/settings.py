@@ -25,6 +25,8 @@ class Settings:
     capture: bool = field(default=True, metadata={"repository": True})
     guard: str = field(default="deny", metadata={"repository": True, "choices": ("deny", "warn", "off")})
     model: str = ""
+    colbert: bool = False
+    colbert_model: str = ""
     idle_minutes: float = 10.0
     summary_provider: str = field(default="off", metadata={"choices": ("off", "anthropic", "openai")})
     summary_model: str = ""

@@ -1,25 +1,41 @@
-"""`labbook install`: fetch the embedding model ahead of time, and optionally set up the GPU."""
+"""`labbook install`: fetch the embedding model ahead of time, and optionally set up the GPU or ColBERT."""
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from labbook.vectors.loading import BackgroundModel, ModelStatus
 
 
 @click.command("install")
 @click.option("--gpu", is_flag=True, help="Also install onnxruntime-gpu and its CUDA libraries (about 2 GB).")
 @click.option("--model", metavar="NAME", help="Fetch this model instead of the one in your settings.")
-def install(gpu: bool, model: str | None) -> None:
+@click.option(
+    "--colbert/--no-colbert",
+    default=None,
+    help="Fetch a ColBERT model and rerank memory searches with it, or stop doing so. Saved in your settings.",
+)
+@click.option("--colbert-model", metavar="NAME|FOLDER", help="Use this ColBERT model. Implies --colbert.")
+def install(gpu: bool, model: str | None, colbert: bool | None, colbert_model: str | None) -> None:
     """Download the embedding model now, so that the first search need not wait for it."""
     # Every command imports this module, and most need none of these.
     from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
     from labbook.base.settings import load_settings
     from labbook.errors import LabbookError
     from labbook.vectors import gpu as cuda
     from labbook.vectors.embedder import Embedder
+
+    if colbert is False:
+        if colbert_model:
+            raise click.UsageError("--colbert-model cannot go with --no-colbert.")
+        click.echo(f"Memory searches are not reranked. That is saved in {_save(colbert=False)}.")
 
     console = Console(stderr=True)
     if gpu:
@@ -31,14 +47,7 @@ def install(gpu: bool, model: str | None) -> None:
         click.echo(f"The GPU build of ONNX Runtime is in {folder}. Delete that folder to undo this.")
 
     embedder = Embedder(model or load_settings(Path.cwd()).model or None)
-    columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=None)
-        while not embedder.settle(0.1) and (status := embedder.status()).state != "unavailable":
-            done, total = embedder.downloaded
-            bar.update(task, description=status.state.capitalize(), completed=done, total=total or None)
-
-    status = embedder.status()
+    status = _load(embedder, console)
     if status.state != "ready":
         raise click.ClickException(
             f"The model {status.name} could not be loaded: {status.detail}. "
@@ -49,3 +58,40 @@ def install(gpu: bool, model: str | None) -> None:
         click.echo(f"It is not on the GPU: {status.detail}.")
     if gpu:
         click.echo("A running service keeps its provider until `labbook stop`.")
+    if colbert or colbert_model:
+        _install_colbert(colbert_model or load_settings(Path.cwd()).colbert_model, console)
+
+
+def _install_colbert(name: str, console: Console) -> None:
+    from labbook.search.rerank import Reranker
+
+    if name and Path(name).is_dir():
+        name = str(Path(name).resolve())
+    status = _load(Reranker(name), console)
+    if status.state != "ready":
+        raise click.ClickException(f"The ColBERT model {status}. Your settings were not changed.")
+    file = _save(colbert=True, colbert_model=status.name)
+    click.echo(f"Memory searches are now reranked by {status.name}. That is saved in {file}.")
+
+
+def _load(model: BackgroundModel, console: Console) -> ModelStatus:
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+    columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+        while not model.settle(0.1) and (status := model.status()).state != "unavailable":
+            done, total = model.downloaded
+            bar.update(task, description=status.state.capitalize(), completed=done, total=total or None)
+    return model.status()
+
+
+def _save(**settings: object) -> Path:
+    """Change the user's own settings, keeping the rest of the file as it is."""
+    from labbook.base.settings import user_file
+    from labbook.setup.config import Change, Config, apply
+
+    config = Config(user_file())
+    config.data.update(settings)
+    apply([Change(config.path, config.before, config.rendered())])
+    return config.path

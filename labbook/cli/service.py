@@ -47,6 +47,7 @@ def status(as_json: bool) -> None:
         "Unshared": found["unshared"] and f"records: {found['unshared']:,} (see `labbook share --list`)",
         "Code": f"files: {found['graph']['CodeFile']:,}",
         "Model": model + (f" ({found['model_detail']})" if found["model_detail"] else ""),
+        "ColBERT": found.get("colbert"),
         "Pending": f"embeddings: {found['pending']:,}",
     }
     for label, value in rows.items():

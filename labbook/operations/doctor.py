@@ -33,6 +33,7 @@ def doctor(context: Context, wait_for_model: bool = True) -> list[Finding]:
         findings = [*_store(context), *_shared_files(context)]
     for problem in context.tree.settings.problems:
         findings.append(Finding("problem", "settings", problem, "Edit that file."))
+    findings += _colbert(context, _MODEL_PATIENCE if wait_for_model else 0)
     model = embedder.status()
     if model.state == "ready":
         return [*findings, Finding("ok", "model", f"{model.name} runs on {model.provider}.")]
@@ -41,6 +42,16 @@ def doctor(context: Context, wait_for_model: bool = True) -> list[Finding]:
         *findings,
         Finding("problem", "model", problem, "Run `labbook install` with a network connection."),
     ]
+
+
+def _colbert(context: Context, wait: float) -> Iterator[Finding]:
+    if not (reranker := context.app.searches.reranker(context.app.settings())):
+        return
+    if reranker.settle(wait):
+        yield Finding("ok", "colbert", f"{reranker.status()}.")
+    else:
+        remedy = "Run `labbook install --colbert`, then `labbook stop`; or `labbook install --no-colbert`."
+        yield Finding("problem", "colbert", f"{reranker.status()}, so searches are not reranked.", remedy)
 
 
 def _store(context: Context) -> Iterator[Finding]:

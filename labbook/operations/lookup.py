@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice
-from typing import Annotated, Any, Literal
+from heapq import nlargest
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from labbook.errors import InputError
+from labbook.errors import InputError, StoreError
 from labbook.graph.projection import node_of
 from labbook.notebook.entries import (
     is_current,
@@ -39,6 +40,9 @@ from labbook.operations.listing import Listed, marked, within_budget
 from labbook.operations.operation import Prose, operation
 from labbook.search.salience import USE
 
+if TYPE_CHECKING:
+    from labbook.search.records import Hit
+
 Kind = Literal[
     "trial", "decision", "fact", "session", "episode", "knowledge", "question", "resolved", "todo", "skill"
 ]
@@ -47,6 +51,7 @@ Limit = Annotated[int, Field(ge=1, le=200)]
 
 _BUDGET = 8_000
 _MODEL_PATIENCE = 10.0
+_MOST_RERANKED = 30
 _USED_FROM = 0.5
 _MOST_FLAGS = 5
 _STATES = (
@@ -107,7 +112,8 @@ def memory_search(
         raise context.refusal(f"should be one of {', '.join(_STATES)}, not {status!r:.40}.", "status")
     states = {"failure": FAILED, "rejected": (NO_DEAD_END,)}.get(status, (status,))
     by_meaning = _model_is_ready(context)
-    with context.locked():
+
+    def candidates() -> "list[Hit]":
         on_component = _on_component(context, component)
 
         def wanted(record: Record) -> bool:
@@ -121,15 +127,17 @@ def memory_search(
                 and on_component(record)
             )
 
-        found = [
-            _found(context, *each)
-            for each in _search(context, query, wanted, limit, min_confidence, by_meaning)
-        ]
+        return _candidates(context, query, wanted, limit, min_confidence, by_meaning)
+
+    scores, not_reranked = _rerank(context, query, lambda: candidates()[:_MOST_RERANKED])
+    with context.locked():
+        found = [_found(context, *each) for each in _choose(context, candidates(), scores, limit)]
         kept = marked(within_budget(found, 2 * _BUDGET), len(found), lambda: "narrow the search")
-    if kept and not by_meaning:
-        kept[-1] = replace(kept[-1], more=f"{_BY_KEYWORD} {kept[-1].more}".strip())
-    elif not by_meaning:
-        context.caveat = _BY_KEYWORD
+    notes = " ".join(filter(None, ("" if by_meaning else _BY_KEYWORD, not_reranked)))
+    if kept and notes:
+        kept[-1] = replace(kept[-1], more=f"{notes} {kept[-1].more}".strip())
+    elif notes:
+        context.caveat = notes
     return kept
 
 
@@ -138,7 +146,8 @@ def memory_context(context: Context, query: Annotated[FilledText, about("The tas
     """Call when you take up a task: the decisions, failures, notes, skills and past conversations that
     bear on it."""
     by_meaning = _model_is_ready(context)
-    with context.locked():
+
+    def candidates() -> "dict[str, list[Hit]]":
         memory = context.memory
         groups: dict[str, Callable[[Record], bool]] = {
             "Standing decisions": lambda each: isinstance(each, Decision) and memory.standing(each),
@@ -147,15 +156,27 @@ def memory_context(context: Context, query: Annotated[FilledText, about("The tas
             "Notes and facts": lambda each: isinstance(each, Note | Fact),
             "Earlier work": lambda each: kind_of(each) in ("episode", "session"),
         }
+        return {
+            title: _candidates(context, query, wanted, 5, 0.12, by_meaning)
+            for title, wanted in groups.items()
+        }
+
+    def best() -> "list[Hit]":
+        return nlargest(_MOST_RERANKED, chain(*candidates().values()), key=lambda hit: hit.confidence)
+
+    scores, not_reranked = _rerank(context, query, best)
+    with context.locked():
+        memory, groups = context.memory, candidates()
         lines = []
-        for title, wanted in groups.items():
-            hits = _search(context, query, wanted, 5, 0.12, by_meaning)
+        for title, group in groups.items():
+            hits = _choose(context, group, scores, 5)
             room = _BUDGET // len(groups) - 100
             if shown := fitting((line_of(record, memory, 200) for record, _ in hits), room, 1):
                 lines += ["", f"## {title}", *dict.fromkeys(shown)]
                 lines += ["(and more)"] if len(shown) < len(hits) else []
     opening = f"{FRAME} memory_search finds more." if lines else "Nothing in memory is clearly about this."
-    return Prose("\n".join((opening, *lines, *([] if by_meaning else [_BY_KEYWORD]))))
+    notes = filter(None, ("" if by_meaning else _BY_KEYWORD, not_reranked))
+    return Prose("\n".join((opening, *lines, *notes)))
 
 
 @operation(tools="all", read_only=True)
@@ -275,22 +296,50 @@ def _model_is_ready(context: Context) -> bool:
     return ready
 
 
-def _search(
+def _candidates(
     context: Context, query: str, wanted: Callable[[Record], bool], limit: int, floor: float, by_meaning: bool
-) -> list[tuple[Record, float]]:
+) -> "list[Hit]":
+    """The most confident first, with a few to spare. Needs the lock."""
     from labbook.search.under_way import find_open  # It brings numpy, which a briefing must not wait for.
 
-    memory, salience = context.memory, context.app.salience
-    hits = context.app.searches.records.find(memory, context.writer.clean(query), wanted, limit, by_meaning)
+    records = context.app.searches.records
+    hits = records.find(context.memory, context.writer.clean(query), wanted, limit, by_meaning)
     hits += find_open(filter(wanted, context.app.episodes.drafts(context.writer)), query)
-    hits = sorted((hit for hit in hits if hit.confidence >= floor), key=lambda hit: -hit.confidence)
-    # Confidence alone says which failures and standing decisions are shown, so salience never hides one.
+    return sorted((hit for hit in hits if hit.confidence >= floor), key=lambda hit: -hit.confidence)
+
+
+def _rerank(context: Context, query: str, best: "Callable[[], list[Hit]]") -> tuple[dict[str, float], str]:
+    """ColBERT's score for the text of each of the best candidates, or else why there are none.
+
+    The model runs outside the lock. Records may come and go meanwhile, so the caller finds them again.
+    """
+    if not (reranker := context.app.searches.reranker(context.app.settings())):
+        return {}, ""
+    if not reranker.ready(_MODEL_PATIENCE):
+        return {}, f"Not reranked: the ColBERT model {reranker.status()}."
+    with context.locked():
+        asked, texts = context.writer.clean(query), [text_of(hit.record) for hit in best()]
+    try:
+        return dict(zip(texts, reranker.scores(asked, texts), strict=True)), ""
+    except StoreError as error:
+        return {}, f"Not reranked: the ColBERT model failed ({error})."
+
+
+def _choose(
+    context: Context, hits: "list[Hit]", scores: dict[str, float], limit: int
+) -> list[tuple[Record, float]]:
+    memory, salience = context.memory, context.app.salience
+    # A hit weighs as much as the confidence of its place, so salience counts the same after reranking.
+    weights = [hit.confidence for hit in hits]
+    if scores:
+        hits = sorted(hits, key=lambda hit: -scores.get(text_of(hit.record), -math.inf))
+    # Relevance alone says which failures and standing decisions are shown, so salience never hides one.
     lasting = [hit for hit in hits[:limit] if is_lasting(hit.record, memory)]
-    hits.sort(
-        key=lambda hit: (
-            -hit.confidence * salience.of(hit.record, lasting=is_lasting(hit.record, memory)) ** 0.25
-        )
-    )
+    weighed = [
+        (weight * salience.of(hit.record, lasting=is_lasting(hit.record, memory)) ** 0.25, hit)
+        for weight, hit in zip(weights, hits, strict=True)
+    ]
+    hits = [hit for _, hit in sorted(weighed, key=lambda pair: -pair[0])]
     others = [hit for hit in hits if hit not in lasting][: limit - len(lasting)]
     chosen = [hit for hit in hits if hit in lasting or hit in others]
     salience.raise_by(USE, [hit.record for hit in chosen[:3] if hit.confidence >= _USED_FROM])

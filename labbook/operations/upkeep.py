@@ -28,6 +28,7 @@ class ServiceStatus:
     provider: str
     model_detail: str
     graph: dict[str, int]
+    colbert: str  # the reranking model and its state; empty when that is switched off
 
 
 @operation(read_only=True)
@@ -35,6 +36,7 @@ def status(context: Context) -> ServiceStatus:
     """What the store holds, and how far the indexes are."""
     app, store, memory = context.app, context.store, context.memory
     model = app.searches.embedder.status()
+    reranker = app.searches.reranker(app.settings())
     return ServiceStatus(
         version=__version__,
         project=context.project.root,
@@ -52,6 +54,7 @@ def status(context: Context) -> ServiceStatus:
         provider=model.provider,
         model_detail=model.detail,
         graph=app.queries.counts(),
+        colbert=str(reranker.status()) if reranker else "",
     )
 
 

@@ -107,7 +107,8 @@ class Config:
 
     def _toml_text(self) -> str:
         text = tomlkit.dumps(self.data)
-        if tomlkit.parse(text) != self.data:
+        # Unwrapped, since a document's own `!=` still sees the old value of a boolean that was changed.
+        if tomlkit.parse(text).unwrap() != self.data.unwrap():
             raise ValueError("its tables are laid out unusually")
         # A table that was removed from the end leaves its blank line behind.
         return text.removesuffix("\n") if text.endswith("\n\n") and not self._text.endswith("\n\n") else text

@@ -5,97 +5,57 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
-import shutil
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from labbook.errors import StoreError
 from labbook.vectors import gpu, malloc
+from labbook.vectors.loading import BackgroundModel, brief, start_runtime
+from labbook.vectors.model_files import fetch, models_folder, onnx_files, weights_in
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-State = Literal["ready", "loading", "downloading", "unavailable"]
 
 _INT8 = "onnx/model_quantized.onnx"
 _FP32 = "onnx/model.onnx"
-_NEEDED = ("config.json", "tokenizer.json", "tokenizer_config.json")
-_OPTIONAL = ("special_tokens_map.json", "1_Pooling/config.json")
-_CHECKSUMS = "checksums.json"
+_POOLING = "1_Pooling/config.json"
 _GPU_BATCH = 64
 _LONGEST_TEXT = 4000  # The model reads 512 tokens; tokenising the rest would only cost time.
-_FIRST_RETRY, _LAST_RETRY = 15.0, 900.0
 _IDLE_SECONDS = 30.0
 _REGISTRY_LOCK = threading.Lock()
 
 
-@dataclass(frozen=True)
-class ModelStatus:
-    name: str
-    state: State
-    provider: str
-    detail: str  # Why the model is unavailable, or why it is not on the GPU.
-
-
-def models_folder() -> Path:
-    return user_cache_path("labbook") / "models"
-
-
-class Embedder:
+class Embedder(BackgroundModel):
     """The embedding model: the default MiniLM, a fastembed or Hugging Face name, or a folder."""
 
     def __init__(self, model: str | None = None) -> None:
-        self._name = model or DEFAULT_MODEL
+        super().__init__(model or DEFAULT_MODEL)
         place = Path(self._name).expanduser()
         self._folder = place.resolve() if model and place.is_dir() else None
         # The int8 and fp32 weights of one model give comparable vectors, so they share an identity.
         self.identity = _folder_identity(self._folder) if self._folder else self._name
         self.batch_size = 1
-        self.downloaded = (0, 0)  # Bytes so far and in all, of the file being fetched.
         self.cache = models_folder()
-        self._changed = threading.Condition()
-        self._status = ModelStatus(self._name, "unavailable", "", "not loaded yet")
         self._model: TextEmbedding | None = None
         self._reopen: Callable[[], TextEmbedding] | None = None
         self._used_at = 0.0
-        self._retry_at = 0.0
-        self._delay = _FIRST_RETRY
-
-    def start(self) -> None:
-        """Begin loading, unless that is done, under way, or failed a moment ago."""
-        with self._changed:
-            if self._status.state != "unavailable" or time.monotonic() < self._retry_at:
-                return
-            self._announce("loading")
-        threading.Thread(target=self._run, name="labbook-model", daemon=True).start()
 
     def ready(self, wait: float = 0) -> bool:
-        """Wait up to `wait` seconds for a load from disk, but never for a download."""
         if self._awake() is None:
-            self.start()
-            with self._changed:
-                self._changed.wait_for(lambda: self._status.state != "loading", wait)
+            super().ready(wait)
         return self._model is not None
 
     def settle(self, wait: float) -> bool:
-        """Wait up to `wait` seconds for the attempt to end, download included. Say if the model is ready."""
-        self.start()
-        with self._changed:
-            self._changed.wait_for(lambda: self._status.state in ("ready", "unavailable"), wait)
+        super().settle(wait)
         return self._awake() is not None
-
-    def status(self) -> ModelStatus:
-        return self._status
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text. Runs on the calling thread, so callers never queue."""
@@ -119,7 +79,7 @@ class Embedder:
                 try:
                     self._hold(self._reopen(), self._status.provider)
                 except Exception as error:  # Its files are gone, say. The next `start` fetches them again.
-                    self._announce("unavailable", detail=_brief(error))
+                    self._announce("unavailable", detail=brief(error))
             return self._model
 
     def _hold(self, model: TextEmbedding, provider: str) -> None:
@@ -135,35 +95,16 @@ class Embedder:
             self._model = None
         malloc.trim()
 
-    def _announce(self, state: State, provider: str = "", detail: str = "") -> None:
-        with self._changed:
-            self._status = ModelStatus(self._name, state, provider, detail)
-            self._changed.notify_all()
-
-    def _downloading(self, done: int, total: int) -> None:
-        self.downloaded = (done, total)
-        self._announce("downloading")
-
-    def _run(self) -> None:
-        try:
-            model, provider, detail = self._load()
-        except Exception as error:  # The top of a thread; the libraries below share no error type.
-            self._retry_at = time.monotonic() + self._delay
-            self._delay = min(self._delay * 2, _LAST_RETRY)
-            self._announce("unavailable", detail=f"{_brief(error)}; `labbook install` tries again")
-            return
+    def _load(self) -> None:
+        model, provider, detail = self._open_fastest()
         with self._changed:
             self.batch_size = _GPU_BATCH if provider == gpu.CUDA else 1
             self._hold(model, provider)
             self._announce("ready", provider, detail)
         malloc.trim()
 
-    def _load(self) -> tuple[TextEmbedding, str, str]:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-        os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-        problem = gpu.activate()
+    def _open_fastest(self) -> tuple[TextEmbedding, str, str]:
+        problem = start_runtime()
         if not problem:
             try:
                 model = self._open(gpu.CUDA)
@@ -171,16 +112,17 @@ class Embedder:
                     return model, gpu.CUDA, ""
                 problem = "CUDA did not start; check that the NVIDIA driver fits onnxruntime-gpu"
             except Exception as error:
-                problem = f"CUDA did not start ({_brief(error)})"
+                problem = f"CUDA did not start ({brief(error)})"
         return self._open(gpu.CPU), gpu.CPU, problem
 
     def _open(self, provider: str) -> TextEmbedding:
         folder, weights = self._folder, _FP32
         if folder:
-            weights = _weights_in(folder)
+            weights = weights_in(folder)
         elif self._name == DEFAULT_MODEL or not _in_catalogue(self._name):
             weights = _INT8 if self._name == DEFAULT_MODEL and provider == gpu.CPU else _FP32
-            folder = _fetch(self._name, weights, self.cache, self._downloading)
+            pooling = () if self._name == DEFAULT_MODEL else (_POOLING,)
+            folder = fetch(self._name, weights, self.cache, self._downloading, optional=pooling)
         name = _register(folder, weights) if folder else self._name
         from fastembed import TextEmbedding
 
@@ -207,24 +149,9 @@ class Embedder:
         return load(offline=False)
 
 
-def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:200].rstrip('.')}"
-
-
 def _folder_identity(folder: Path) -> str:
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in _onnx_files(folder)]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in onnx_files(folder)]
     return f"{folder.name}@{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}"
-
-
-def _onnx_files(folder: Path) -> list[Path]:
-    found = [file for pattern in ("*.onnx", "onnx/*.onnx") for file in folder.glob(pattern) if file.is_file()]
-    return sorted(found, key=lambda file: (file.name != "model.onnx", file))
-
-
-def _weights_in(folder: Path) -> str:
-    if files := _onnx_files(folder):
-        return files[0].relative_to(folder).as_posix()
-    raise StoreError(f"{folder} holds no .onnx file")
 
 
 def _in_catalogue(name: str) -> bool:
@@ -239,7 +166,7 @@ def _register(folder: Path, weights: str) -> str:
     from fastembed.common.model_description import ModelSource, PoolingType
 
     name = f"labbook/{hashlib.sha256(os.fsencode(folder / weights)).hexdigest()[:16]}"
-    pooling = folder / "1_Pooling" / "config.json"
+    pooling = folder / _POOLING
     first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
     with _REGISTRY_LOCK:
         if not _in_catalogue(name):
@@ -252,55 +179,3 @@ def _register(folder: Path, weights: str) -> str:
                 model_file=weights,
             )
     return name
-
-
-def _fetch(repository: str, weights: str, cache: Path, progress: Callable[[int, int], None]) -> Path:
-    """Return a folder with the whole model. It appears by one rename, and is checked on every load."""
-    folder = cache / re.sub(r"[^\w.-]+", "--", f"{repository}/{Path(weights).stem}")
-    if _is_intact(folder):
-        return folder
-    progress(0, 0)
-    from filelock import FileLock
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-    from huggingface_hub.utils.tqdm import tqdm
-
-    class Reporter(tqdm):
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            progress(int(self.n), int(self.total or 0))
-
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if _is_intact(folder):
-            return folder
-        staged = Path(f"{folder}.partial")
-        shutil.rmtree(staged, ignore_errors=True)
-        checksums = {}
-        for name in (*_NEEDED, *_OPTIONAL, weights):
-            if repository == DEFAULT_MODEL and name.startswith("1_Pooling"):
-                continue
-            try:
-                hf_hub_download(repository, name, local_dir=staged, tqdm_class=Reporter)
-            except RemoteEntryNotFoundError:
-                if name not in _OPTIONAL:
-                    raise
-            else:
-                checksums[name] = _sha256(staged / name)
-        (staged / _CHECKSUMS).write_text(json.dumps(checksums), encoding="utf-8")
-        shutil.rmtree(folder, ignore_errors=True)
-        staged.rename(folder)
-    return folder
-
-
-def _is_intact(folder: Path) -> bool:
-    try:
-        checksums = dict(json.loads((folder / _CHECKSUMS).read_bytes()))
-        return bool(checksums) and all(_sha256(folder / name) == sum_ for name, sum_ in checksums.items())
-    except (OSError, ValueError, TypeError):
-        return False
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from labbook.vectors.embedder import models_folder
+from labbook.vectors.model_files import models_folder
 from tests.claude_code.mock_api import MockAPI
 
 SERVERS = json.dumps({"mcpServers": {"labbook": {"command": "labbook", "args": ["mcp"]}}})

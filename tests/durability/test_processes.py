@@ -18,7 +18,7 @@ from labbook import client
 from labbook.base.project import find_project
 from labbook.errors import ServiceError, StoreError
 from labbook.store.shared import LOG
-from labbook.vectors.embedder import models_folder
+from labbook.vectors.model_files import models_folder
 from tests.driver import LABBOOK, eventually, git, labbook, new_repository, write
 from tests.durability.rig import address, configure, gone, published, published_ids, service
 
