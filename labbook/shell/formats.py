@@ -79,7 +79,7 @@ TESTS = (
             ("_ ", r"_+ (?:ERROR (?:collecting|at \w+ of) )?(?!_ |summary |\S+\.py:\w)(?P<name>\S.*?) _+$"),
         ),
         passed=(("PASSED ", r"(?:\[gw\d+\] .*)?PASSED (?P<name>\S+::.+)"), (" PASSED", r"(?P<name>\S+::.+?) PASSED")),
-        detail=(("\nE  ", r'(?!E\b).*\nE  +(?!File ")(.+)'), EXCEPTION),
+        detail=(("\nE  ", r'(?!E\b).*\nE  +(?!File "| )(.+)'), EXCEPTION),
         stopped=("stopping after", "during collection", "Interrupted", "INTERNALERROR", "ERROR collecting"),
     ),
     Format(  # Django's runner prints this too.

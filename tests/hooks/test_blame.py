@@ -526,3 +526,10 @@ def test_a_forgotten_dead_end_leaves_none_of_its_words(green):
     assert holders()
     green.ask("memory_forget", id=trial.id)
     assert holders() == []
+
+
+def test_a_syntax_error_that_stops_pytest_s_collection_is_a_slip(green):
+    green.run()
+    green.tries("shop.py", "sum(prices)", "sum(prices) +* 2")
+    [trial] = green.trials()
+    assert (trial.grade, "SyntaxError" in trial.error_summary) == ("doubtful", True)

@@ -108,7 +108,7 @@ def test_work_under_way_is_found_and_its_episode_ends_with_the_conversation(busy
 @pytest.fixture
 def fixed(red):
     red.run()
-    red.tries(*LOWER[:2], "name")
+    red.tries(*LOWER[:2], "name[:]")
     red.edit(*MEND)
     red.run()
     token = "ghp_" + "aB3" * 12
