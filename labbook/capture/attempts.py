@@ -47,6 +47,10 @@ class Attempt:
     def names(self) -> set[str]:
         return set(map(name_of, self.changes))
 
+    def without_scratch(self, names: set[str]) -> set[str]:
+        """Tidying a script away says nothing of the edit that it tried."""
+        return {name for name in names if path_in(name) not in self.scratch}
+
     def is_by(self, context: str) -> bool:
         return self.author in (context, "")
 

@@ -192,7 +192,7 @@ class Evidence:
                 self._is_there(attempt, actor)
             elif attempt.fate in ("", "back", "lost"):
                 attempt.gone, attempt.fate = sorted(gone), self._why_gone(attempt, read, actor, stashing)
-            elif attempt.fate != "aside" and gone.difference(attempt.gone):
+            elif attempt.fate != "aside" and attempt.without_scratch(gone.difference(attempt.gone)):
                 if (why := self._why_gone(attempt, read, actor, stashing)) in BY_AUTHOR:
                     attempt.gone, attempt.fate = sorted(gone.union(attempt.gone)), why
                 else:  # The author took out a part, and the rest went in another way.
@@ -296,14 +296,15 @@ class Evidence:
         # A conversation answers for its subagents' edits.
         if actor is None or not (attempt.is_by(actor) or actor == attempt.author.partition("/")[0] + "/"):
             return "lost"
-        texts = {path: read(path) for path in map(path_in, self._gone(attempt, read))}
+        names = attempt.without_scratch(self._gone(attempt, read)) or self._gone(attempt, read)
+        texts = {path: read(path) for path in map(path_in, names)}
         as_before = (
             digest_of(text) == attempt.before.get(path) or text == self.tree.committed(path)
             for path, text in texts.items()
         )
         if all(as_before):
             return "undone"
-        gone = (each for each in attempt.changes if name_of(each) in self._gone(attempt, read))
+        gone = (each for each in attempt.changes if name_of(each) in names)
         lives = (lives_on(each, self.tree.committed(each.path) or "", texts[each.path]) for each in gone)
         return "mended" if all(lives) else "replaced"
 

@@ -145,6 +145,8 @@ class _Comparison:
         since = max((each.at for each in red_before), default=0.0)
         is_flaky = any(_saw_the_same(one, other) for one in red_before for other in green)
         fair = (each for each in green if each.at > since and self._is_fair(failed, each, name))
+        if red_before:  # A pass that took another edit to get shows only that this one did not help.
+            fair = (each for each in fair if self._code(each) <= self._code(failed))
         if not is_flaky and (passed := next(fair, None)):
             return _Failure(failed, name, passed)
         if run.kind == "script" and not any(is_among(path, run.places) for path in self._paths):

@@ -533,3 +533,22 @@ def test_a_syntax_error_that_stops_pytest_s_collection_is_a_slip(green):
     green.tries("shop.py", "sum(prices)", "sum(prices) +* 2")
     [trial] = green.trials()
     assert (trial.grade, "SyntaxError" in trial.error_summary) == ("doubtful", True)
+
+
+def test_a_test_that_was_red_before_and_another_edit_mends_is_no_proof(red):
+    red.run()
+    red.edit("shop.py", "name.strip()", "name[1:] + '!'")
+    red.run()
+    red.edit("shop.py", "name[1:] + '!'", MEND[2])
+    red.run()
+    assert red.grades() == [("shop.py", "doubtful")]
+
+
+def test_removing_a_script_does_not_turn_a_mended_edit_into_a_dead_end(green):
+    green.write("repro.py", "import shop\nprint(shop.total([]))\n")
+    green.run("python repro.py")
+    green.edit(*BREAK)
+    green.run("python repro.py")
+    green.edit("shop.py", BREAK[2], f"{BREAK[2]} if prices else 0")
+    green.run("rm repro.py")
+    assert green.grades() == [("shop.py", "doubtful")]
