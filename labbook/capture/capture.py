@@ -155,6 +155,23 @@ class Capture:
                 if not any(clean(change.summary).casefold() in told for change in each.changes)
             ]
 
+    def erase_objections(self, prompts: Sequence[tuple[str, float]]) -> set[int]:
+        """Keep these prompts, each a conversation and a time, out of future trials.
+
+        Returns the trials that may already quote one.
+        """
+        trial_ids = set()
+        for evidence in map(self.evidence, self._store.visible.trees.values()):
+            for attempt in (each for each in evidence.attempts if each.objection):
+                own = (at for conversation, at in prompts if conversation == attempt.author.partition("/")[0])
+                if any(at + 1 > attempt.began for at in own):
+                    if attempt.trial_id:
+                        trial_ids.add(attempt.trial_id)
+                    else:
+                        attempt.objection = ""
+        self.save()
+        return trial_ids
+
     def prune(self) -> None:
         self.diffs.prune()
         oldest = time.time() - KEPT_DAYS * 86_400
@@ -208,6 +225,8 @@ class Capture:
         elif isinstance(event, Stop):
             self._fixes.stopped(writer, conversation, event.words)
         elif isinstance(event, Prompt):
+            # An interrupted turn has no closing words, and those of the next are about something else.
+            self._fixes.stopped(writer, conversation, "")
             turns = self._turns.get(conversation, [])
             take_prompt(self.evidence(tree), conversation, event.text, turns, event.at)
             self._turns[conversation] = [*turns[-20:], event.at]

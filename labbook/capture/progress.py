@@ -34,10 +34,11 @@ class Progress:
     red: list[str]  # each a test and its error
     command: str  # of the latest check that failed, or else of the latest
     is_stale: bool  # the code has changed since the latest check
+    is_of_this_commit: bool  # nothing has been committed since that check
 
 
-def progress_of(evidence: Evidence, conversation: str) -> Progress:
-    """Its subagents' work counts as its own."""
+def progress_of(evidence: Evidence, conversation: str, edited: Sequence[str]) -> Progress:
+    """Its subagents' work counts as its own. `edited` names its files, since not every edit is an attempt."""
 
     def is_ours(author: str) -> bool:
         return author.partition("/")[0] == conversation
@@ -49,16 +50,28 @@ def progress_of(evidence: Evidence, conversation: str) -> Progress:
     unchecked = [path for path, each in pending.items() if each.before != known[path]]
     touched = [*unchecked, *(path for each in reversed(attempts) for path in each.paths)]
     texts_now = {path: evidence.tracker.on_disk(path) for path in dict.fromkeys(touched)}
-    digests = {path: digest_of(text) for path, text in texts_now.items() if text and text != committed(path)}
+    others = (path for path in edited if path not in texts_now and not evidence.tree.ignores(path))
+    every_text = texts_now | {path: evidence.tracker.on_disk(path) for path in others}
+    files = [path for path, text in every_text.items() if text and text != committed(path)]
 
     steps = [step for each in attempts if (step := _step(each, checks))]
     texts = {path: (pending[path].before, known[path]) for path in unchecked}
     if texts and (draft := evidence.draft(conversation, 0.0, 0.0, texts)):
-        steps.append(Step(draft.paths[0], describe(draft.changes), "not checked yet"))
+        # A script that only prints values leaves the attempt open.
+        ran = checks and all(_saw(evidence, checks[-1], path, known[path]) for path in draft.paths)
+        result = f"ran `{checks[-1].run.command}`, no verdict" if ran else "not checked yet"
+        steps.append(Step(draft.paths[0], describe(draft.changes), result))
 
     red: dict[tuple[str, str], Check] = {}
-    for check in checks:
+    last: Check | None = None
+    for check in (each for each in evidence.checks if not each.run.stashed):
+        # Another conversation's check can end a failure too.
+        was_red = len(red)
         red = {key: each for key, each in red.items() if not shows_passing(check.run, each.run, key[0])}
+        if is_ours(check.author) or len(red) < was_red:
+            last = check
+        if not is_ours(check.author):
+            continue
         # A script that died and was never run again says little about the work.
         red = {
             key: each
@@ -67,13 +80,19 @@ def progress_of(evidence: Evidence, conversation: str) -> Progress:
         }
         red |= {(name, "" if name else check.run.identity): check for name in check.run.failures}
     newest = sorted(red.items(), key=lambda each: -each[1].at)
-    last = newest[0][1] if newest else checks[-1] if checks else None
-    is_stale = last is not None and any(digests.get(path) != last.files.get(path) for path in texts_now)
+    last = newest[0][1] if newest else last
+    is_stale = last is not None and not all(_saw(evidence, last, *each) for each in texts_now.items())
     failures = [failure_line(name, each.run.failures[name]) for (name, _), each in newest]
-    has_verdict = last is not None and last.run.outcome != "unknown"
-    return Progress(
-        list(digests), steps, failures, last.run.command if last and has_verdict else "", is_stale
-    )
+    command = last.run.command if last and (red or last.run.outcome == "passed") else ""
+    is_of_this_commit = last is not None and last.commit == evidence.tree.git.head().commit[:12]
+    return Progress(files, steps, failures, command, is_stale, is_of_this_commit)
+
+
+def _saw(evidence: Evidence, check: Check, path: str, text: str) -> bool:
+    """Whether the file had this text when the check ran."""
+    if path in check.files:
+        return check.files[path] == digest_of(text)
+    return not text or text == evidence.tree.committed(path, check.commit)
 
 
 def failure_line(name: str, error: str) -> str:

@@ -67,6 +67,10 @@ class ActionLog:
                     break
         return self._latest[root]
 
+    def prompts_in(self, episode: int) -> list[Action]:
+        mark = b'"episode":%d}' % episode
+        return [each for day in self.days() for each in self._read(day, mark) if each.kind == "prompt"]
+
     def holds(self, episode: int) -> bool:
         mark = b'"episode":%d}' % episode
         return any(mark in (read_plain(file, _LARGEST_FILE) or b"") for file in self._files())

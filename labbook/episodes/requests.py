@@ -24,14 +24,16 @@ class Request:
     task: str
     later: list[str]  # the prompts since, oldest first
     limits: list[str]  # of the whole conversation, oldest first
+    earlier: str  # the task before the last commit
 
 
 def request_of(actions: Sequence[Action]) -> Request | None:
     """A commit ends a task, so the first prompt after it states the next."""
     prompts: list[str] = []
-    is_over = False
+    is_over, earlier = False, ""
     for action in actions:
         if action.kind == "prompt" and _asks(action.subject):
+            earlier = prompts[0] if is_over and prompts else earlier
             prompts, is_over = [*([] if is_over else prompts), action.subject], False
         is_over |= "git commit" in action.names
     said = [each.subject for each in actions if each.kind == "prompt"]
@@ -42,7 +44,7 @@ def request_of(actions: Sequence[Action]) -> Request | None:
         each for each in stated if _LIMIT.search(each) and not _NO_LIMIT.search(each) and each[-1] != "?"
     ]
     task, *later = prompts or said[:1]
-    return Request(task, later, list(dict.fromkeys(limits)))
+    return Request(task, later, list(dict.fromkeys(limits)), earlier)
 
 
 def _asks(prompt: str) -> bool:

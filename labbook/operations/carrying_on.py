@@ -12,6 +12,7 @@ from labbook.operations.context import Context
 
 BUDGET = 1500
 _STILL_AT_WORK_SECONDS = 2 * 3600
+_MOST_FILES = 20
 _MOST_EARLIER = 5  # conversations that are looked through for unfinished work
 
 
@@ -45,7 +46,10 @@ def lines_of_conversation(context: Context, conversation: str) -> list[str]:
 
 def _work_of(context: Context, conversation: str) -> tuple[Request | None, Progress]:
     actions = context.app.episodes.actions.of_conversation(conversation)
-    return request_of(actions), progress_of(context.app.capture.evidence(context.tree), conversation)
+    root, evidence = context.tree.project.root, context.app.capture.evidence(context.tree)
+    edits = (each for each in reversed(actions) if each.kind == "edit" and each.root == root)
+    edited = list(dict.fromkeys(each.subject for each in edits))[:_MOST_FILES]
+    return request_of(actions), progress_of(evidence, conversation, edited)
 
 
 def _unfinished(context: Context, conversations: Sequence[str]) -> list[str]:
@@ -54,10 +58,10 @@ def _unfinished(context: Context, conversations: Sequence[str]) -> list[str]:
         request, progress = _work_of(context, name)
         if not (progress.steps or progress.files):
             continue
-        if progress.red and not (progress.is_stale and not progress.files):
+        if progress.red and (progress.files or (progress.is_of_this_commit and not progress.is_stale)):
             state = f"red: {_safe(context, progress.red[0], 160)}"
         elif progress.files:
-            state = "its checks passed" if progress.command and not progress.is_stale else "not checked"
+            state = "its last check passed" if progress.command and not progress.is_stale else "not checked"
         else:
             return []
         episode = context.app.episodes.actions.of_conversation(name)[-1].episode
@@ -76,6 +80,12 @@ def _own_work(context: Context, request: Request | None, progress: Progress, roo
     if request:
         head.append(f"Request: {plain(request.task, 280)}")
         latest = [f"Latest message: {plain(each, 140)}" for each in request.later[-1:]]
+        # The task may have come after a greeting, or before a commit that did not finish it.
+        other = [f"Also asked: {plain(max(request.later[:-1], key=len), 140)}"] if request.later[:-1] else []
+        other = (
+            [f"Earlier request: {plain(request.earlier, 140)}"] if request.earlier and not other else other
+        )
+        latest = fitting([*latest, *other], 480 - size(head), 1)[::-1]
         limits = [plain(each, 140) for each in request.limits]
         limits = [each for each in limits if not any(each in line for line in (*head, *latest))]
         # The first limits came with the task, and the latest may replace them, so the middle gives way.
@@ -92,7 +102,7 @@ def _own_work(context: Context, request: Request | None, progress: Progress, roo
         red = _some([_safe(context, each, 150) for each in progress.red[:20]], 200, len(progress.red), "; ")
         tail.append(f"Red in {command}{since}: {red}")
     elif progress.command:
-        tail.append(f"Nothing is red; {command} passed{since}.")
+        tail.append(f"The last check, {command}, passed{since}.")
     # Text outside the Basic Multilingual Plane counts double, so even these can be too many.
     head = fitting(head, room - size(tail) - 150)
     return head + _attempts(context, progress, room - size(head + tail)) + tail

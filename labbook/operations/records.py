@@ -44,7 +44,12 @@ class Imported:
 def forget(context: Context, record_id: Id) -> Done:
     """Erase a record from the journal, the indexes and this work tree, for good."""
     writer, episodes = context.writer, context.app.episodes
-    if episodes.is_unwritten(record_id):
+    is_unwritten = episodes.is_unwritten(record_id)
+    if is_unwritten or record_id in context.memory.episodes:
+        prompts = [(each.session, each.seconds) for each in episodes.actions.prompts_in(record_id)]
+        for number in sorted(context.app.capture.erase_objections(prompts) & context.memory.by_id.keys()):
+            writer.note(f"Trial #{number} stays, and may quote one of its prompts.")
+    if is_unwritten:
         episodes.discard(writer, record_id)
     elif writer.replayed(Tombstone):
         context.store.erase_forgotten()

@@ -81,6 +81,73 @@ def test_an_edit_that_was_not_checked_is_listed(busy):
     assert "(the code has changed since)" in work
 
 
+def test_a_commit_does_not_make_a_check_stale(busy):
+    busy.edit("shop.py", "lower", "upper")
+    busy.run()
+    busy.run("git commit -qam Capitals")
+    assert work_in(starts(busy, "compact")).endswith("The last check, `pytest -q`, passed.")
+
+
+def test_a_test_that_another_conversation_turned_green_is_not_red(busy):
+    other = busy.other()
+    other.edit("test_shop.py", "== 'A'", "== 'a'")
+    other.run()
+    assert "Red in" not in work_in(starts(busy, "compact"))
+
+
+def test_an_edit_that_a_script_measured_is_not_called_unchecked(green):
+    write(green.root, {"bench.py": "import shop\nprint('p50', shop.shipping(3))\n"})
+    commit(green.root)
+    green.edit(*HARMLESS)
+    green.run("python bench.py")
+    assert "→ ran `python bench.py`, no verdict" in work_in(starts(green, "compact"))
+
+
+def test_a_file_whose_edit_is_no_attempt_is_listed(green):
+    green.edit("tax.py", "def tax", "import math\n\n\ndef tax")
+    green.run()
+    assert "Changed, not committed: tax.py" in work_in(starts(green, "compact"))
+
+
+@pytest.mark.parametrize("is_after_a_greeting", [True, False])
+def test_the_task_outlives_a_greeting_and_a_failed_commit(red, is_after_a_greeting):
+    if is_after_a_greeting:
+        says(red, "Hello there, Claude")
+    says(red, task := "Print the labels in capitals")
+    red.edit(*LOWER)
+    if not is_after_a_greeting:
+        red.run("git commit -m 'Nothing is staged'")
+    says(red, "Good, carry on with it")
+    assert task in work_in(starts(red, "compact"))
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+@pytest.mark.parametrize("is_taken_out", [False, True])
+def test_a_forgotten_objection_is_erased_or_its_trial_is_named(green, has_ended, is_taken_out):
+    green.edit(*HARMLESS)
+    says(green, "That's a hack, zebra")
+    if is_taken_out:
+        green.undo(*HARMLESS)
+    if has_ended:
+        green.send("SessionEnd", reason="other")
+    [hit] = green.ask("memory_search", query="hack zebra", kinds=["episode"])
+    answer = green.ask("forget", record_id=hit["id"])["message"]
+    if is_taken_out:
+        assert f"#{green.trials()[0].id} stays" in answer
+    else:
+        assert b"zebra" not in everything_written(green.root)
+
+
+def test_the_closing_words_of_a_later_turn_do_not_explain_a_fix(red):
+    red.run()
+    red.edit(*MEND)
+    red.run()
+    says(red, "Wait, what is the time?")
+    red.send("Stop", last_assistant_message="It is noon.")
+    said = says(red.other(), "test_label has an AssertionError in test_shop.py")
+    assert "upper()" in said and "noon" not in said
+
+
 def test_a_new_conversation_gets_two_lines_until_the_work_is_finished(busy):
     text = starts(busy.other())
     assert "Where you were" not in text
