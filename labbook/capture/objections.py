@@ -12,13 +12,14 @@ from labbook.capture.grading import Grade
 _LONGEST = 300
 # Generous, since the words count only if the edit is then taken out.
 _NO = re.compile(
-    r"(?i)^\W*(?:no|nope|nah|stop|ugh)\b"
+    r"(?i)^\W*(?:no(?! (?:problem|worries|need|rush)\b)|nope|nah|stop(?! the\b)|ugh)\b"
     r"|\b(?:(?:did|does|do|is|was|wo|has)(?: not|n't|nt)|not|never) (?:\w+ )?(?:work|help|fix|right|good|ok|what|how"
-    r"|accept|the (?:way|fix|cause|problem)|like|want|do (?:that|this|it))"
+    r"|accept|solve|the (?:way|fix|cause|problem)|like|want|do (?:that|this|it))"
     r"|\bstill (?:\w+ )?(?:fail|brok|crash|hang|slow|wrong|red|happen|get|see|the same|time)"
     r"|\b(?:undo|revert|roll (?:\w+ )?back|back (?:\w+ )?out|take (?:\w+ ){1,3}(?:out|back)|put (?:\w+ )back)\b"
     r"|\b(?:remove|drop|scrap|get rid of) (?:that|this|it|those)\b"
-    r"|\b(?:hack|hacky|kludge|band-?aid|wrong|broke|broken|worse|ugly|unacceptable|bad idea|no good|same error)\b"
+    r"|\b(?:hack|hacky|kludge|band-?aid|wrong|broke|(?<!the )broken|worse|ugly|unacceptable|bad idea)\b"
+    r"|\b(?:no good|same error|nothing (?:has )?changed|no difference|made (?:it|things) slower)\b"
 )
 
 

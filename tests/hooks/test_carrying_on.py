@@ -214,7 +214,16 @@ def test_an_undo_is_no_fix(green):
     assert [each.kind for each in green.service.records()] == ["trial"]
 
 
-@pytest.mark.parametrize("words", ["That did not work", "That's a hack, never do that", "no, put it back"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "That did not work",
+        "That's a hack, never do that",
+        "no, put it back",
+        "That doesn't solve it",
+        "Nothing changed",
+    ],
+)
 @pytest.mark.parametrize("by_user", [False, True])
 def test_an_edit_that_the_user_rejects_is_remembered_with_the_words(green, words, by_user):
     says(green, "Make shipping accept text")
@@ -233,6 +242,14 @@ def test_words_that_reject_nothing_or_an_edit_that_stays_leave_no_trial(green):
     green.edit(*HARMLESS)
     says(green, "That is wrong, isn't it?")
     says(green, "I see, you are right. Now simplify it all.")
+    green.undo(*HARMLESS)
+    assert green.trials() == []
+
+
+@pytest.mark.parametrize("words", ["No problem, now add docs", "Stop the server", "Now fix the broken link"])
+def test_a_new_task_is_no_objection(green, words):
+    green.edit(*HARMLESS)
+    says(green, words)
     green.undo(*HARMLESS)
     assert green.trials() == []
 
