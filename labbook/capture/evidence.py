@@ -256,12 +256,19 @@ class Evidence:
         return [each for each in self.attempts if each.fate != "kept"]
 
     def _is_verdict(self, run: Run) -> bool:
-        """A script that only prints values, or dies by its own fault, leaves the attempt open."""
-        if run.kind != "script" or run.outcome != "failed":
+        """A throwaway script that only prints values, or dies by its own fault, leaves the attempt open."""
+        if run.kind != "script" or run.outcome == "passed":
             return run.outcome != "unknown"
+        if any(each.run.identity == run.identity for each in self.checks):
+            return True  # It is the author's measure, as in tuning.
+        if run.outcome == "unknown":
+            return any(
+                self.tree.committed(word.removeprefix("./"))
+                for word in run.command.split()
+                if word.endswith(run.runner)
+            )
         edited = (path for path in self.tracker.pending if not self._is_scratch(path, run))
-        ran_before = any(each.run.identity == run.identity for each in self.checks)
-        return ran_before or any(is_among(path, run.places) for path in edited)
+        return any(is_among(path, run.places) for path in edited)
 
     def _is_there(self, attempt: Attempt, actor: str | None) -> None:
         if self._is_committed(attempt):

@@ -132,7 +132,7 @@ def _effect(check: Check, earlier: Sequence[Check]) -> str:
             word = "still red:" if same_error(last.failures[name], error) else "another error in"
         found.setdefault(word, []).append(name)
     told = [f"{word} {_named(names, run.runner)}" for word, names in found.items() if names]
-    return "; ".join(told) or ("passed" if run.outcome == "passed" else "ran")
+    return "; ".join(told) or ("passed" if run.outcome == "passed" else f"ran `{run.command}`, no verdict")
 
 
 def _named(names: Sequence[str], runner: str) -> str:

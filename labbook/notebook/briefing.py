@@ -111,7 +111,7 @@ def briefing(
     if left_out := _count_unbriefed(memory):
         lines += [
             "",
-            f"({left_out:,} reverted commits or doubtful edits: check_before_change gives a file's)",
+            f"(Reverted commits and doubtful edits, {left_out:,} in all: check_before_change gives a file's)",
         ]
     if decisions:
         how = "check_before_change shows a component's; the log lists all"

@@ -58,7 +58,7 @@ def test_a_cell_on_one_line_of_its_file_is_at_that_line(index, root, layout):
     assert (hit.text, hit.last) == (LOAD, hit.first)
     assert "def load_events" in text.split("\n")[hit.first - 1]
     found = index.search("smooth")
-    line = found.hits[0].first
+    line = next(each.first for each in found.hits if "smooth" in each.text)
     assert f"(lines {line}-{line} shown)" in render("smooth", found, {})
 
 

@@ -100,7 +100,9 @@ def test_an_edit_that_a_script_measured_is_not_called_unchecked(green):
     commit(green.root)
     green.edit(*HARMLESS)
     green.run("python bench.py")
-    assert "→ ran `python bench.py`, no verdict" in work_in(starts(green, "compact"))
+    green.edit("shop.py", "int(weight) + 4", "round(weight) + 4")
+    green.run("python bench.py")
+    assert work_in(starts(green, "compact")).count("→ ran `python bench.py`, no verdict") == 2
 
 
 def test_a_file_whose_edit_is_no_attempt_is_listed(green):
