@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def conversation_of(context: str) -> str:
+    """A conversation and its subagents have one context each, and all share this part of it."""
+    return context.partition("/")[0]
+
+
 class Event:
     kind = ""  # its name in the inbox
     root = ""  # of the work tree

@@ -37,23 +37,22 @@ def place_of(path: object, cwd: object, project: Project) -> tuple[Project, str]
 
 def prompt(text: str) -> Prompt:
     """A long prompt keeps its end too, where a pasted log is often followed by the request."""
-    start = _start(text, _LONGEST_PROMPT + 1)
-    if len(start) <= _LONGEST_PROMPT and len(text) <= _MOST_CHARACTERS:
-        return Prompt(start)
-    if len(text) > _MOST_CHARACTERS:  # Only what has been read from its start can be redacted.
-        return Prompt(start[:_LONGEST_PROMPT])
-    return Prompt(f"{start[: _LONGEST_PROMPT - _PROMPT_END - 3]}\n…\n{redact(text)[-_PROMPT_END:]}")
+    safe = _redacted_start(text)
+    # A text too long to redact whole has no end that is known to be safe.
+    if len(safe) <= _LONGEST_PROMPT or len(text) > _MOST_CHARACTERS:
+        return Prompt(safe[:_LONGEST_PROMPT])
+    return Prompt(f"{safe[: _LONGEST_PROMPT - _PROMPT_END - 3]}\n…\n{safe[-_PROMPT_END:]}")
 
 
 def stop(words: str) -> Stop:
-    return Stop(_start(words, _LONGEST_WORDS))
+    return Stop(_redacted_start(words)[:_LONGEST_WORDS])
 
 
-def _start(text: str, most: int) -> str:
-    """The text is cut only once it is redacted, since half of a secret is no longer known as one."""
+def _redacted_start(text: str) -> str:
+    """Callers cut the text only once it is redacted, since half of a secret is no longer known as one."""
     if len(text) > _MOST_CHARACTERS:
         text = text[:_MOST_CHARACTERS].rsplit(None, 1)[0] if text[:_MOST_CHARACTERS].strip() else ""
-    return redact(text)[:most]
+    return redact(text)
 
 
 def edit(tool: str, path: str, patch: list[list[str]], original: str | None) -> Edit:

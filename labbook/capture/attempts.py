@@ -47,6 +47,11 @@ class Attempt:
     def names(self) -> set[str]:
         return set(map(name_of, self.changes))
 
+    @property
+    def taken_out(self) -> list[Change]:
+        """Its changes that are gone, other than those to scratch files."""
+        return [each for each in self.changes if name_of(each) in self.gone and each.path not in self.scratch]
+
     def without_scratch(self, names: set[str]) -> set[str]:
         """Tidying a script away says nothing of the edit that it tried."""
         return {name for name in names if path_in(name) not in self.scratch}

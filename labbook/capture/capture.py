@@ -21,6 +21,7 @@ from labbook.agents.events import (
     Prompt,
     Stop,
     ToolUse,
+    conversation_of,
 )
 from labbook.agents.inbox import EVENTS
 from labbook.base.files import read_plain, replace_file
@@ -163,7 +164,7 @@ class Capture:
         trial_ids = set()
         for evidence in map(self.evidence, self._store.visible.trees.values()):
             for attempt in (each for each in evidence.attempts if each.objection):
-                own = (at for conversation, at in prompts if conversation == attempt.author.partition("/")[0])
+                own = (at for conversation, at in prompts if conversation == conversation_of(attempt.author))
                 if any(at + 1 > attempt.began for at in own):
                     if attempt.trial_id:
                         trial_ids.add(attempt.trial_id)
@@ -192,7 +193,7 @@ class Capture:
     def _session_of(self, tree: WorkTree, context: str) -> int:
         """The session that this conversation started, else this clone's latest on the branch, while it is active."""
         memory = self._store.memory
-        started = memory.session_by_id.get(self._sessions.get(context.partition("/")[0], -1))
+        started = memory.session_by_id.get(self._sessions.get(conversation_of(context), -1))
         session = (
             started
             if started and started.status == "active"
@@ -201,7 +202,7 @@ class Capture:
         return session.id if session else 0
 
     def _take(self, writer: Writer, event: Event, live: bool) -> None:
-        tree, conversation = self._store.visible.trees.get(event.root), event.context.partition("/")[0]
+        tree, conversation = self._store.visible.trees.get(event.root), conversation_of(event.context)
         if isinstance(event, MissedDeadline):
             self.conversations.counts["deadlines_missed"] += 1
         elif isinstance(event, NewContext):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from labbook.agents.events import conversation_of
 from labbook.base.files import signature
 from labbook.base.test_files import is_test_file
 from labbook.capture.attempts import (
@@ -100,9 +101,7 @@ class Evidence:
             if self._is_verdict(run):
                 # A subagent that edits nothing checks the edits of its conversation.
                 authors = {each.author for each in pending.values()}
-                related = {
-                    each for each in authors if each.partition("/")[0] in (author.partition("/")[0], "")
-                }
+                related = {each for each in authors if conversation_of(each) in (conversation_of(author), "")}
                 for each in {author} if author in authors else related:
                     self.end_attempt(each, at, run, leaving=unsure)
                 for attempt in self._open():
@@ -301,7 +300,7 @@ class Evidence:
         if stashing or attempt.branch != self.tree.git.head().branch or self._stashes() > attempt.stashes:
             return "aside"
         # A conversation answers for its subagents' edits.
-        if actor is None or not (attempt.is_by(actor) or actor == attempt.author.partition("/")[0] + "/"):
+        if actor is None or not (attempt.is_by(actor) or actor == conversation_of(attempt.author) + "/"):
             return "lost"
         names = attempt.without_scratch(self._gone(attempt, read)) or self._gone(attempt, read)
         texts = {path: read(path) for path in map(path_in, names)}

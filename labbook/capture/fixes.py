@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from labbook.agents.events import conversation_of
 from labbook.capture.attempts import Check, name_of, paths_of
 from labbook.capture.evidence import Evidence
 from labbook.capture.progress import failure_line
@@ -17,7 +18,7 @@ from labbook.store.writer import Writer
 
 MOST_FIXES = 1000
 _MOST_AT_ONCE = 3
-_TELLING_WORDS = 4  # A shorter error, such as "assert 1 == 2", is known only together with its test.
+_TELLING_WORDS = 3  # A shorter error, such as "assert 1 == 2", is known only together with its test.
 
 
 class Fixes:
@@ -62,7 +63,7 @@ class Fixes:
                 notes[key] = writer.store.draft(Note, evidence.tree, note_kind="resolved", **told, **place)
         if fresh := list(notes.values())[:_MOST_AT_ONCE]:
             writer.store.commit(fresh)
-            self._unexplained[check.author.partition("/")[0]] += [each.id for each in fresh]
+            self._unexplained[conversation_of(check.author)] += [each.id for each in fresh]
             _expire_oldest(writer)
         return said
 
@@ -89,7 +90,7 @@ def _turned_green(evidence: Evidence, green: Check) -> list[tuple[str, Check]]:
     """Each failure that this check ends: the first run with each of the errors that it has had since it was green."""
     red: list[tuple[str, Check]] = []
     for check in evidence.checks[:-1]:
-        if check.run.stashed or check.author.partition("/")[0] != green.author.partition("/")[0]:
+        if check.run.stashed or conversation_of(check.author) != conversation_of(green.author):
             continue
         red = [(name, each) for name, each in red if not shows_passing(check.run, each.run, name)]
         for name, error in check.run.failures.items():
@@ -114,8 +115,7 @@ def _earlier_fix(writer: Writer, check: Check) -> list[Remark]:
     for name, raw in list(check.run.failures.items())[:10] if fixes else ():
         line, error = writer.clean(failure_line(name, raw)), writer.clean(raw)
         is_telling = (
-            sum(each.isalpha() for each in error.split()) >= _TELLING_WORDS - 1
-            and "assert" not in error.lower()
+            sum(each.isalpha() for each in error.split()) >= _TELLING_WORDS and "assert" not in error.lower()
         )
         for fix in fixes:
             if fix.status != "dismissed" and (

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from labbook.agents.events import conversation_of
 from labbook.base.test_files import is_test_file
 from labbook.capture.attempts import (
     GIVEN_UP,
@@ -52,9 +53,7 @@ class _Failure:
 def grade(attempt: Attempt, checks: Sequence[Check], attempts: Sequence[Attempt]) -> Grade | None:
     if attempt.fate in ("", "aside", "kept"):
         return None
-    gone = [
-        each for each in attempt.changes if name_of(each) in attempt.gone and each.path not in attempt.scratch
-    ]
+    gone = attempt.taken_out
     # A test that went along with a fix is not what failed, and the next fix needs it again.
     blamed = [each for each in gone if not is_test_file(each.path)] or gone
     failures = list(_Comparison(attempt, blamed, checks, attempts).failures()) if blamed else []
@@ -125,7 +124,7 @@ class _Comparison:
         """A subagent that edits nothing may run the checks for its conversation."""
         if self._attempt.is_by(check.author):
             return True
-        conversations = {each.partition("/")[0] for each in (check.author, self._attempt.author)}
+        conversations = {conversation_of(each) for each in (check.author, self._attempt.author)}
         return len(conversations) == 1 and all(
             self._authors.get(each) != check.author for each in check.present
         )

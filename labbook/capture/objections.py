@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from labbook.capture.attempts import Attempt, name_of
+from labbook.agents.events import conversation_of
+from labbook.capture.attempts import Attempt
 from labbook.capture.evidence import Evidence
 from labbook.capture.grading import Grade
 
@@ -27,7 +28,7 @@ def take_prompt(evidence: Evidence, conversation: str, prompt: str, turns: list[
     """`turns` are the times of the conversation's earlier prompts."""
 
     def is_ours(author: str) -> bool:
-        return author.partition("/")[0] == conversation
+        return conversation_of(author) == conversation
 
     words = " ".join(prompt.replace("’", "'").split())
     if not _NO.search(words[:_LONGEST]):
@@ -53,7 +54,5 @@ def with_objection(attempt: Attempt, graded: Grade | None) -> Grade | None:
     said = f'the user said "{attempt.objection}", and it was taken out'
     if graded:
         return replace(graded, evidence=f"{said}; {graded.evidence}", is_slip=False)
-    gone = [
-        each for each in attempt.changes if name_of(each) in attempt.gone and each.path not in attempt.scratch
-    ]
+    gone = attempt.taken_out
     return Grade(False, gone, "", "", said) if gone and attempt.fate != "back" else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labbook.agents.events import conversation_of
 from labbook.capture.attempts import Attempt, Check, digest_of
 from labbook.capture.evidence import Evidence
 from labbook.edits.changes import describe
@@ -41,7 +42,7 @@ def progress_of(evidence: Evidence, conversation: str, edited: Sequence[str]) ->
     """Its subagents' work counts as its own. `edited` names its files, since not every edit is an attempt."""
 
     def is_ours(author: str) -> bool:
-        return author.partition("/")[0] == conversation
+        return conversation_of(author) == conversation
 
     checks = [each for each in evidence.checks if is_ours(each.author) and not each.run.stashed]
     attempts = [each for each in evidence.attempts if is_ours(each.author)]

@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 import orjson
 from pydantic import BaseModel
 
-from labbook.agents.events import Command, ConversationEnd, Edit, Event, Prompt, ToolUse
+from labbook.agents.events import Command, ConversationEnd, Edit, Event, Prompt, ToolUse, conversation_of
 from labbook.base import state
 from labbook.base.files import append_lines, read_plain
 from labbook.base.settings import Settings
@@ -94,9 +94,9 @@ class Episodes:
                 raise
         for event in events:
             if isinstance(event, ConversationEnd):
-                self.ended.add(event.context.partition("/")[0])
+                self.ended.add(conversation_of(event.context))
             elif isinstance(event, Prompt):
-                self.ended.discard(event.context.partition("/")[0])
+                self.ended.discard(conversation_of(event.context))
         self.close(writer, of=self.ended)
 
     def seconds_to_close(self) -> float | None:
@@ -252,7 +252,7 @@ def action_of(writer: Writer, event: Event) -> Action | None:
         outcome=run["outcome"] if judged else "",
         error=clean(run.get("error", "")) if judged else "",
         key=event.key,
-        session=event.context.partition("/")[0].encode("ascii", "replace").decode(),
+        session=conversation_of(event.context).encode("ascii", "replace").decode(),
         root=event.root.encode("utf-8", "replace").decode(),
         branch=clean(event.branch[:200]),
     )

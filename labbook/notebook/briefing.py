@@ -55,7 +55,8 @@ def briefing(
     facts = sorted(memory.facts(), key=lambda fact: -fact.tick)
     standing = (decision for decision in reversed(memory.decisions) if memory.standing(decision))
     decisions = distinct(standing, lambda each: f"{each.component} {each.decision}")
-    notes = distinct(memory.open_notes(), lambda each: f"{each.note_kind} {each.text}")
+    open_notes = memory.open_notes()
+    notes = distinct(open_notes, lambda each: f"{each.note_kind} {each.text}")
     if not (
         sessions or facts or decisions or memory.notes or memory.episodes or learned or work or memory.trials
     ):
@@ -125,7 +126,7 @@ def briefing(
     if notes:
         left = _left_out(len(notes) - len(note_lines), "note", "memory_recent(kinds=['todo', 'question'])")
         lines += ["", "## To do, and open questions", *note_lines, *left]
-    if others := len(memory.notes) - len(memory.open_notes()) + len(memory.episodes):
+    if others := len(memory.notes) - len(open_notes) + len(memory.episodes):
         lines += [
             "",
             f"({others:,} more in notes and past conversations: memory_context, or `labbook recall`)",

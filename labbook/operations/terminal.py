@@ -50,7 +50,8 @@ def show(context: Context, record_id: Id) -> list[Shown]:
     """The records with this id, in full."""
     memory, queries, shown = context.memory, context.app.queries, []
     episodes = context.app.episodes
-    still_open: list[Record] = [each for each in episodes.drafts(context.writer) if each.id == record_id]
+    drafts = episodes.drafts(context.writer) if record_id in episodes.still_open() else ()
+    still_open: list[Record] = [each for each in drafts if each.id == record_id]
     for record in still_open or context.find(Record, record_id, "The id"):
         values = {
             each.name: getattr(record, each.name)
